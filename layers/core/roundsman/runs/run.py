@@ -5,6 +5,7 @@ from typing import Literal
 
 from roundsman.brief.parts import Suspect
 from roundsman.domain.entities import Scope
+from roundsman.domain.feedback import Feedback
 from roundsman.domain.finding import Finding
 from roundsman.domain.values import Value
 from roundsman.models.conversation import Usage
@@ -46,6 +47,13 @@ class Run(Value):
     rounds: int = 0
     max_rounds: int
     finding: Finding | None = None
+    feedback: Feedback | None = None
+    """The latest rating of its finding."""
+    question: str | None = None
+    answer: str | None = None
+    """The answer to `question`, in Markdown with citations, once the run has ended."""
+    requested_by: str | None = None
+    """The person or token that started it, if one did."""
     partial_note: str | None = None
     advice: str | None = None
     error: str | None = None

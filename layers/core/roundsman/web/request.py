@@ -41,6 +41,12 @@ class Request:
         """Whose token or session it carries. None until it has been authorized, and on public routes."""
 
     @property
+    def actor(self) -> str:
+        """Who makes an authorized request, for the record."""
+        assert self.caller, "only a route with a scope has an actor"
+        return self.caller.name
+
+    @property
     def area(self) -> str:
         """The first segment of the path."""
         return self.path.removeprefix("/").partition("/")[0]

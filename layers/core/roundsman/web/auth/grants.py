@@ -10,7 +10,7 @@ from roundsman.domain.values import Value, now
 from roundsman.store import grants as store
 from roundsman.store.grants import Kind
 
-Scope = Literal["read", "ingest", "admin"]
+Scope = Literal["read", "ingest", "respond", "admin"]
 
 
 class Grant(Value):

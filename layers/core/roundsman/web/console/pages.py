@@ -68,6 +68,7 @@ def _templates() -> Environment:
     )
     templates.globals.update(
         assets={name: url(f"/static/{name}", v=digest(_asset_text(name))) for name in _ASSETS},
+        can=lambda scope: (caller := current_request().caller) is not None and caller.allows(scope),
         random_key=secrets.token_hex,
         request=current_request,
         url=url,
