@@ -17,6 +17,8 @@ Model = Annotated[
     str,
     typer.Option(help="As in bedrock:us.anthropic.claude-sonnet-5-6 or anthropic:claude-sonnet-5-6, or builtin."),
 ]
+Since = Annotated[str | None, typer.Option(help="From this time, date (UTC) or duration ago, such as 30d.")]
+Until = Annotated[str | None, typer.Option(help="Up to this time or duration ago, or to the end of this date.")]
 CatalogFile = Annotated[Path | None, typer.Option("--catalog", help="A catalog to use in place of the starter.")]
 KubeContext = Annotated[str | None, typer.Option(help="Also read the cluster of this context of your kubeconfig.")]
 Url = Annotated[

@@ -72,6 +72,7 @@ def busy_night(system, model):
         "destination-form": "/setup/destinations/email/edit",
         "new-agent": "/setup/agents/new",
         "import": "/setup/import",
+        "incidents": "/incidents?since=30d",
         "not-found": "/runs/unknown",
         "sign-in": "/sign-out/done",
     }

@@ -8,7 +8,7 @@ import typer
 from roundsman.errors import UserError
 from roundsman_cli.client import Client
 from roundsman_cli.discovery import connect
-from roundsman_cli.options import AsJson, Stack, Url
+from roundsman_cli.options import AsJson, Since, Stack, Until, Url
 from roundsman_cli.terminal import err, out, print_json, say
 
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ def incidents(
     incident_id: Annotated[str | None, typer.Argument(help="Show this one, with its alarms and history.")] = None,
     status: Annotated[str | None, typer.Option(help="open, recovered or handled.")] = None,
     project: Annotated[str | None, typer.Option(help="Only this project's.")] = None,
+    since: Since = None,
+    until: Until = None,
     limit: Limit = 20,
     cursor: Cursor = None,
     as_json: AsJson = False,
@@ -36,7 +38,11 @@ def incidents(
     """List incidents, newest first, or show one."""
     client = connect(url, stack)
     query = {"status": status, "project": project, "limit": limit, "cursor": cursor, "summary": not as_json}
-    answer = client.get("incidents", incident_id) if incident_id else client.get("incidents", **query)
+    answer = (
+        client.get("incidents", incident_id)
+        if incident_id
+        else client.get("incidents", since=since, until=until, **query)
+    )
     if as_json:
         return print_json(answer)
     from roundsman.incidents.incident import Incident, IncidentDetail
@@ -54,6 +60,8 @@ def runs(
     agent: Agent = None,
     entity: Entity = None,
     status: Annotated[str | None, typer.Option(help="Such as running, exhausted or failed.")] = None,
+    since: Since = None,
+    until: Until = None,
     limit: Limit = 20,
     cursor: Cursor = None,
     as_json: AsJson = False,
@@ -61,7 +69,9 @@ def runs(
     stack: Stack = None,
 ) -> None:
     """List runs, newest first."""
-    page = connect(url, stack).get("runs", agent=agent, entity=entity, status=status, limit=limit, cursor=cursor)
+    page = connect(url, stack).get(
+        "runs", agent=agent, entity=entity, status=status, since=since, until=until, limit=limit, cursor=cursor
+    )
     if as_json:
         return print_json(page)
     from roundsman.runs.run import Run
@@ -75,6 +85,8 @@ def runs(
 def findings(
     agent: Agent = None,
     entity: Entity = None,
+    since: Since = None,
+    until: Until = None,
     limit: Limit = 20,
     cursor: Cursor = None,
     as_json: AsJson = False,
@@ -82,7 +94,9 @@ def findings(
     stack: Stack = None,
 ) -> None:
     """List findings, newest first."""
-    page = connect(url, stack).get("findings", agent=agent, entity=entity, limit=limit, cursor=cursor)
+    page = connect(url, stack).get(
+        "findings", agent=agent, entity=entity, since=since, until=until, limit=limit, cursor=cursor
+    )
     if as_json:
         return print_json(page)
     from roundsman.domain.finding import Finding

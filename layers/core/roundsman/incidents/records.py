@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import islice
 
+from roundsman.domain.period import Period
 from roundsman.domain.values import now
 from roundsman.errors import NotFoundError
 from roundsman.incidents.alarm_state import AlarmState
@@ -88,15 +90,21 @@ def list_incidents(
     status: IncidentStatus | None = None,
     section: Section | None = None,
     project: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
     limit: int = 50,
     cursor: str | None = None,
     whole: bool = False,
 ) -> IncidentPage:
-    """Newest first. Each has only the first of its alarms, without their labels, unless `whole`."""
+    """Newest first, by when they opened. Each has only its first alarms, without labels, unless `whole`."""
     items: list[Incident] = []
     size, last = 0, None
     rows = store.newest(
-        status=status, section=section, before=cursor, page_size=_FILTERED_READ if project else limit + 1
+        status=status,
+        section=section,
+        before=cursor,
+        page_size=_FILTERED_READ if project else limit + 1,
+        period=Period(since, until),
     )
     for scanned, row in enumerate(islice(rows, _MAX_SCANNED + 1)):
         if len(items) == limit or size > _MAX_PAGE_BYTES or scanned == _MAX_SCANNED:

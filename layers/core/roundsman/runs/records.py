@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal
 
+from roundsman.domain.period import Period
 from roundsman.errors import NotFoundError
 from roundsman.runs.checkpoint import Checkpoint, RunState
 from roundsman.runs.run import Run, Shelf, StatusOrOutcome
@@ -13,6 +16,10 @@ MAX_PAGE = 200
 # A page ends early, with a cursor, rather than exceed Lambda's response limit or filter an unbounded number of rows.
 _MAX_PAGE_BYTES = 1_500_000
 _MAX_SCANNED = 1000
+_FILTERED_READ = 200  # Projects, kinds and ratings have no index, so a short page may have to sift many rows.
+
+Kind = Literal["investigation", "continuation", "question", "skipped"]
+Rating = Literal["right", "wrong"]
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,11 @@ def list_runs(
     entity: str | None = None,
     status: StatusOrOutcome | None = None,
     verdict: str | None = None,
+    project: str | None = None,
+    kind: Kind | None = None,
+    rated: Rating | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
     limit: int = 50,
     cursor: str | None = None,
     blamed_only: bool = False,
@@ -57,20 +69,39 @@ def list_runs(
     """Newest first. `entity`, in any letter case, is the one that a finding blames or that woke the run.
 
     `blamed_only` leaves out the findings that it woke and that blame another.
+    `since` and `until` go by when a run started.
     """
-    states: Collection[str] = [status] if status else ["finding"] if verdict else []
+    states: Collection[str] = [status] if status else ["finding"] if verdict or rated else []
     if status == "concluded":
         states = ["finding", "no_op"]
 
     def is_wanted(run: Run) -> bool:
         has_verdict = not verdict or (run.finding is not None and run.finding.verdict == verdict.strip().lower())
         has_state = not states or (run.outcome or run.status) in states
-        return has_state and has_verdict and (not agent or run.agent == agent)
+        pairs = [
+            (agent, run.agent),
+            (project, run.project),
+            (kind, kind_of(run.status, run.started_by)),
+            (rated, run.feedback and ("right" if run.feedback.correct else "wrong")),
+        ]
+        return has_state and has_verdict and all(not wanted or wanted == actual for wanted, actual in pairs)
 
     rows = store.newest(
-        agent=agent, entity=entity, states=states, before=cursor, page_size=limit + 1, subject_only=blamed_only
+        agent=agent,
+        entity=entity,
+        states=states,
+        before=cursor,
+        page_size=_FILTERED_READ if project or kind or rated else limit + 1,
+        subject_only=blamed_only,
+        period=Period(since, until),
     )
     return _page(rows, limit, is_wanted)
+
+
+def kind_of(status: str, started_by: str) -> Kind:
+    """A continuation or a question carries on an earlier run's conversation, so it is not another investigation."""
+    kinds: dict[str, Kind] = {"continue": "continuation", "question": "question"}
+    return "skipped" if status == "skipped" else kinds.get(started_by, "investigation")
 
 
 def list_shelf(project: str, shelf: Shelf, *, limit: int = 50, cursor: str | None = None) -> RunPage:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from roundsman.domain.period import ALL_TIME, Period
 from roundsman.domain.values import now
 from roundsman.settings import settings
 from roundsman.store import runs
@@ -59,12 +60,14 @@ def read(incident_id: str) -> str | None:
     return unpack(item["work"]) if item and is_live(item) else None
 
 
-def newest(*, status: str | None, section: str | None, before: str | None, page_size: int) -> Iterator[runs.Row]:
+def newest(
+    *, status: str | None, section: str | None, before: str | None, page_size: int | None, period: Period = ALL_TIME
+) -> Iterator[runs.Row]:
     if section:
-        return runs.newest_in("by_desk", f"incident#{section}", before, page_size)
+        return runs.newest_in("by_desk", f"incident#{section}", before, page_size, period)
     if status:
-        return runs.newest_in("by_state", f"incident#{status}", before, page_size)
-    return runs.newest_in("by_time", "incidents", before, page_size)
+        return runs.newest_in("by_state", f"incident#{status}", before, page_size, period)
+    return runs.newest_in("by_time", "incidents", before, page_size, period)
 
 
 def put_alarm(alarm_id: str, version: int, record: str) -> Write:

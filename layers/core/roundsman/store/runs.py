@@ -8,6 +8,7 @@ from datetime import datetime
 from itertools import groupby
 from operator import attrgetter
 
+from roundsman.domain.period import ALL_TIME, Period
 from roundsman.domain.values import digest
 from roundsman.errors import UserError
 from roundsman.settings import settings
@@ -73,7 +74,12 @@ def _attributes(run_id: str, listing: Listing, record: str, run_state: str) -> I
 
 
 def cursor_of(time: datetime, item_id: str) -> str:
-    return f"{int(time.timestamp() * 1e6):017d}-{item_id}"
+    return f"{_time_key(time)}-{item_id}"
+
+
+def _time_key(time: datetime) -> str:
+    """Sorts just before the cursor of every item of that time."""
+    return f"{int(time.timestamp() * 1e6):017d}"
 
 
 def _in_state(state: str, name: str) -> str:
@@ -136,6 +142,7 @@ def newest(
     before: str | None,
     page_size: int,
     subject_only: bool = False,
+    period: Period = ALL_TIME,
 ) -> Iterator[Row]:
     """Runs, newest first. There is no index of agent and entity together: given both, this goes by entity alone.
 
@@ -148,7 +155,7 @@ def newest(
         keys = [("by_agent_state", _in_state(state, agent)) for state in states] or [("by_agent", agent)]
     else:
         keys = [("by_state", state) for state in states] or [("by_time", "all")]
-    lists = [newest_in(index, key, before, page_size) for index, key in keys]
+    lists = [newest_in(index, key, before, page_size, period) for index, key in keys]
     merged = heapq.merge(*lists, key=_CURSOR_OF_ROW, reverse=True)
     return (next(copies) for _, copies in groupby(merged, _CURSOR_OF_ROW))
 
@@ -170,8 +177,16 @@ def unsettled() -> Iterator[Row]:
     return newest_in("by_unsettled", "all", None, None)
 
 
-def newest_in(index: str, key: str, before: str | None, page_size: int | None) -> Iterator[Row]:
+def newest_in(
+    index: str, key: str, before: str | None, page_size: int | None, period: Period = ALL_TIME
+) -> Iterator[Row]:
     if before and not _CURSOR.fullmatch(before):
         raise UserError("That cursor is not valid. Pass the `next` of the previous page, or leave it out.")
-    keys = Condition(f"{index} = :key AND place < :before", {":key": key, ":before": before or "~"})
+    # A key condition takes one comparison of the sort key, and BETWEEN includes both of its ends.
+    below_cursor = f"{before[:-1]}{chr(ord(before[-1]) - 1)}~" if before else "~"
+    low = _time_key(period.since) if period.since else "0"
+    high = min(below_cursor, _time_key(period.until) if period.until else "~")
+    if low > high:  # DynamoDB would refuse the query.
+        return iter(())
+    keys = Condition(f"{index} = :key AND place BETWEEN :low AND :high", {":key": key, ":low": low, ":high": high})
     return map(_row, filter(is_live, _table().query(keys, index=index, newest_first=True, page_size=page_size)))

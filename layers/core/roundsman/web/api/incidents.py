@@ -1,12 +1,13 @@
 """Incidents: the alarms that share a cause, with their runs and finding."""
 
 from roundsman.catalog.schema import MuteDuration
+from roundsman.domain.period import parse_period
 from roundsman.incidents import mutes, records
 from roundsman.incidents.incident import Incident, IncidentDetail, IncidentStatus
 from roundsman.runs import cards
 from roundsman.runs.migration.progress import migrate
 from roundsman.web.api.runs import HandledRequest
-from roundsman.web.api.schemas import DEFAULT_PAGE, Body, Limit, Page
+from roundsman.web.api.schemas import DEFAULT_PAGE, Body, Limit, Page, Time
 from roundsman.web.routing import route
 
 
@@ -18,6 +19,8 @@ class MuteRequest(Body):
 def list_incidents(
     status: IncidentStatus | None = None,
     project: str | None = None,
+    since: Time = None,
+    until: Time = None,
     summary: bool = False,
     limit: Limit = DEFAULT_PAGE,
     cursor: str | None = None,
@@ -26,8 +29,11 @@ def list_incidents(
 
     With `summary`, each has only its first 20 alarms, without their labels.
     """
+    start, end = parse_period(since, until)
     migrate()
-    page = records.list_incidents(status=status, project=project, limit=limit, cursor=cursor, whole=not summary)
+    page = records.list_incidents(
+        status=status, project=project, since=start, until=end, limit=limit, cursor=cursor, whole=not summary
+    )
     return Page(items=page.items, next=page.next)
 
 

@@ -2,13 +2,14 @@
 
 from roundsman.brief.parts import Brief
 from roundsman.domain.finding import Finding
+from roundsman.domain.period import parse_period
 from roundsman.domain.values import Value
 from roundsman.errors import NotFoundError
 from roundsman.models.conversation import Prompt
 from roundsman.runs import manual, records
 from roundsman.runs.run import Run, StatusOrOutcome
 from roundsman.runs.transcript import RunStep, read_transcript
-from roundsman.web.api.schemas import DEFAULT_PAGE, Body, Limit, Page
+from roundsman.web.api.schemas import DEFAULT_PAGE, Body, Limit, Page, Time
 from roundsman.web.routing import route
 
 
@@ -44,11 +45,29 @@ def list_runs(
     entity: str | None = None,
     status: StatusOrOutcome | None = None,
     verdict: str | None = None,
+    project: str | None = None,
+    kind: records.Kind | None = None,
+    rated: records.Rating | None = None,
+    since: Time = None,
+    until: Time = None,
     limit: Limit = DEFAULT_PAGE,
     cursor: str | None = None,
 ) -> Page[Run]:
     """List runs, newest first."""
-    page = records.list_runs(agent=agent, entity=entity, status=status, verdict=verdict, limit=limit, cursor=cursor)
+    start, end = parse_period(since, until)
+    page = records.list_runs(
+        agent=agent,
+        entity=entity,
+        status=status,
+        verdict=verdict,
+        project=project,
+        kind=kind,
+        rated=rated,
+        since=start,
+        until=end,
+        limit=limit,
+        cursor=cursor,
+    )
     return Page(items=page.items, next=page.next)
 
 
@@ -57,12 +76,23 @@ def list_findings(
     agent: str | None = None,
     entity: str | None = None,
     verdict: str | None = None,
+    since: Time = None,
+    until: Time = None,
     limit: Limit = DEFAULT_PAGE,
     cursor: str | None = None,
 ) -> Page[Finding]:
     """List findings, newest first: what broke, why, and what to do next."""
+    start, end = parse_period(since, until)
     page = records.list_runs(
-        agent=agent, entity=entity, status="finding", verdict=verdict, limit=limit, cursor=cursor, blamed_only=True
+        agent=agent,
+        entity=entity,
+        status="finding",
+        verdict=verdict,
+        since=start,
+        until=end,
+        limit=limit,
+        cursor=cursor,
+        blamed_only=True,
     )
     return Page(items=[run.finding for run in page.items if run.finding], next=page.next)
 

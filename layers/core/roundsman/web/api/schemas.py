@@ -12,6 +12,10 @@ DEFAULT_PAGE = 50
 
 Item = TypeVar("Item")
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+Time = Annotated[
+    str | None,
+    Query(description="An ISO 8601 time, a date (the whole day, in UTC), or a duration before now, such as 30d."),
+]
 
 
 class Body(Value):

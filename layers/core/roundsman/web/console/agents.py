@@ -1,11 +1,10 @@
-"""Agents, and lists of runs."""
+"""Agents."""
 
 from roundsman.catalog import stored
 from roundsman.catalog.presets import PRESETS
 from roundsman.errors import UserError
 from roundsman.runs import manual, records
 from roundsman.runs.loop.conclude import has_conclude
-from roundsman.runs.run import StatusOrOutcome
 from roundsman.web import lookups
 from roundsman.web.console.charts import plot_rounds
 from roundsman.web.console.pages import Html, page
@@ -13,7 +12,6 @@ from roundsman.web.request import current_request
 from roundsman.web.responses import redirect
 from roundsman.web.routing import route
 
-_PAGE = 25
 _RUNS_PLOTTED = 50
 
 
@@ -36,28 +34,6 @@ def run_now(name: str) -> Html:
         return redirect(f"/runs/{manual.start_run(name, entity, form.get('idempotency_key', '')).id}")
     except UserError as error:
         return _summary(name, error.http_status, entity, str(error))
-
-
-@route("GET", "/agents/<name>/runs", scope="read")
-def list_runs_of(
-    name: str, status: StatusOrOutcome | None = None, verdict: str = "", entity: str = "", cursor: str | None = None
-) -> Html:
-    return _runs(name, status, verdict, entity, cursor)
-
-
-@route("GET", "/runs", scope="read")
-def list_runs(
-    status: StatusOrOutcome | None = None, verdict: str = "", entity: str = "", cursor: str | None = None
-) -> Html:
-    return _runs(None, status, verdict, entity, cursor)
-
-
-def _runs(name: str | None, status: StatusOrOutcome | None, verdict: str, entity: str, cursor: str | None) -> Html:
-    agent = stored.load().agent(name) if name else None
-    entity = entity.strip()
-    found = records.list_runs(agent=name, entity=entity, status=status, verdict=verdict, limit=_PAGE, cursor=cursor)
-    filters = {"status": status or "", "verdict": verdict, "entity": entity}
-    return page("runs", agent=agent, found=found, filters=filters, cursor=cursor)
 
 
 def _summary(name: str, status: int = 200, entity: str = "", error: str = "") -> Html:
