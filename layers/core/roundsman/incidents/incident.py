@@ -12,6 +12,7 @@ IncidentStatus = Literal["open", "recovered", "handled"]
 WaitingFor = Literal["grouping", "cooldown", "daily_cap", "budget", "mute"]
 Section = Literal["needs_action", "for_information", "muted", "handled"]
 LIMITS: tuple[WaitingFor, ...] = ("daily_cap", "budget")
+MAX_QUESTIONS = 200
 _SUMMARY_ALARMS = 20
 
 
@@ -146,6 +147,10 @@ class Notified(Value):
         return kept.but(content=content).with_thread(other.reference, *other.merged_references)
 
 
+def with_question_ids(known: tuple[str, ...], *added: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*known, *added]))[-MAX_QUESTIONS:]
+
+
 class IncidentRecord(Incident):
     version: int = 0
     merged_into: str | None = None
@@ -169,6 +174,8 @@ class IncidentRecord(Incident):
     notify_at: datetime | None = None
     """When to check that its runs and destinations reflect its status."""
     notify_attempts: int = 0
+    question_ids: tuple[str, ...] = ()
+    """The latest questions about its runs. One is also among `run_ids` only if it changed the finding."""
     history: tuple[HistoryEntry, ...] = ()
 
     def public(self) -> Incident:

@@ -14,6 +14,7 @@ from roundsman.incidents.incident import (
     IncidentStatus,
     Result,
     WaitingFor,
+    with_question_ids,
 )
 
 # How long after its last news an incident still takes alarms. Later, the same cause is a new incident with a new run.
@@ -222,6 +223,7 @@ def merged(kept: IncidentRecord, other: IncidentRecord, at: datetime) -> Inciden
         projects=tuple(dict.fromkeys([*kept.projects, *other.projects])),
         alarms=tuple({alarm.id: alarm for alarm in _firing_last(kept, other)}.values()),
         run_ids=tuple(dict.fromkeys([*kept.run_ids, *other.run_ids]))[-_MAX_RUNS:],
+        question_ids=with_question_ids(kept.question_ids, *other.question_ids),
         suspects=kept.suspects or other.suspects,
         calls=tuple(dict.fromkeys([*kept.calls, *other.calls])),
         finding=latest.finding,

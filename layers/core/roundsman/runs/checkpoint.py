@@ -26,6 +26,8 @@ class RunSpec(Value):
     handed: Finding | None = None
     """The finding that was handed off to this run."""
     cooldown_until: datetime | None = None
+    handed_off_as: str | None = None
+    """For a follow-up question: the handoff key of the latest finding in its conversation."""
 
 
 class RunState(Value):
@@ -48,6 +50,8 @@ class RunState(Value):
     """The version of its incident whose status the run shows."""
     rerun_ids: tuple[str, ...] = ()
     """Its latest reruns, oldest first."""
+    question_ids: tuple[str, ...] = ()
+    """The latest questions in the conversation that it began, oldest first."""
     settled: bool = False
     """Its cost is recorded, its handoffs are started and its messages are sent. Nothing is left to do."""
 

@@ -1,14 +1,15 @@
 """What a person can do with runs. None of it is a firing: it skips the cooldown, and counts toward the daily cap."""
 
+import re
 import secrets
 
 from roundsman.catalog import stored
-from roundsman.catalog.schema import DEFAULT_WINDOW, MAX_ROUNDS
+from roundsman.catalog.schema import DEFAULT_WINDOW, MAX_ROUNDS, Catalog
 from roundsman.domain.focus import Focus
 from roundsman.domain.values import digest, now
 from roundsman.errors import ConflictError, UserError
 from roundsman.incidents import records as incidents
-from roundsman.runs import cards, records
+from roundsman.runs import cards, questions, records
 from roundsman.runs.admission import budget
 from roundsman.runs.admission.admit import admit
 from roundsman.runs.admission.firing import Firing
@@ -16,37 +17,63 @@ from roundsman.runs.loop.endings import advice, raised_cap
 from roundsman.runs.run import Run
 from roundsman.runs.transcript import read_transcript
 from roundsman.sources.files.records import MAX_NAME
+from roundsman.store.events import entities as pushed_entities
 from roundsman.store.limits import run_of_firing
 
 
-def start_run(agent_name: str, entity: str, idempotency_key: str = "") -> Run:
-    """Asked again with the same key, it answers with the same run."""
+def start_run(
+    agent_name: str, entity: str, idempotency_key: str = "", *, question: str | None = None, by: str | None = None
+) -> Run:
+    """Asked again with the same key, it answers with the same run. A question needs no entity: the run looks at those
+    that the question names, or else at all."""
     entity = entity.strip()
-    if not (0 < len(entity) <= MAX_NAME and entity.isprintable()):
+    question = None if question is None else questions.checked_question(question)
+    if not ((entity or question) and len(entity) <= MAX_NAME and entity.isprintable()):
         raise UserError(f"Name the entity to look at, on one line of at most {MAX_NAME} characters.")
     catalog = stored.load()
     agent = catalog.agent(agent_name)
     window = catalog.trigger(agent.trigger).window if agent.trigger else DEFAULT_WINDOW
-    focus = Focus(entities=(entity,), until=now(), window=window)
-    return _start(Firing(_firing_id(idempotency_key, agent.name, entity), agent, "hand", entity, focus))
+    named = [entity] if entity else _entities_named_in(question or "", catalog)
+    firing = Firing(
+        id=_firing_id(idempotency_key, agent.name, entity, question or ""),
+        agent=agent,
+        started_by="question" if question else "hand",
+        entity=next(iter(named), None),
+        focus=Focus(entities=tuple(named) or ("*",), until=now(), window=window),
+        requested_by=by,
+        question=question,
+    )
+    return _start(firing)
 
 
-def rerun(run_id: str, idempotency_key: str = "") -> Run:
-    """The same evidence, before the agent as it stands now."""
+def rerun(run_id: str, idempotency_key: str = "", *, by: str | None = None) -> Run:
+    """The same evidence, before the agent as it stands now. A follow-up question is asked again of the same run."""
     earlier = read_transcript(run_id)
     run, spec = earlier.checkpoint.run, earlier.checkpoint.state.spec
     if run.status == "running":
         raise ConflictError(f"Run {run_id} is still running. Wait for it to end, or cancel it.")
-    agent, focus = stored.load().agent(run.agent), earlier.setup.focus if earlier.setup else spec.focus
     firing_id = _firing_id(idempotency_key, run.id)
-    child = _start(
-        Firing(firing_id, agent, "rerun", run.entity, focus, handed=spec.handed, parent=run, chain=run.chain)
-    )
+    if run.is_follow_up:
+        child = questions.ask(run.parent_id or "", run.question or "", by=by or "", idempotency_key=firing_id)
+    else:
+        firing = Firing(
+            id=firing_id,
+            agent=stored.load().agent(run.agent),
+            started_by="rerun",
+            entity=run.entity,
+            focus=earlier.setup.focus if earlier.setup else spec.focus,
+            handed=spec.handed,
+            parent=run,
+            chain=run.chain,
+            requested_by=by,
+            question=run.question,
+        )
+        child = _start(firing)
     records.update(earlier.checkpoint, lambda latest: latest.with_rerun(child.id))
     return child
 
 
-def continue_run(run_id: str, max_rounds: int | None = None) -> Run:
+def continue_run(run_id: str, max_rounds: int | None = None, *, by: str | None = None) -> Run:
     """Asked twice, it answers with the run that already continues this one."""
     exhausted = records.load(run_id)
     run, spec = exhausted.run, exhausted.state.spec
@@ -68,6 +95,7 @@ def continue_run(run_id: str, max_rounds: int | None = None) -> Run:
         handed=spec.handed,
         parent=run,
         chain=run.chain,
+        requested_by=by,
     )
     reason = budget.limit_reached(firing.agent, budget.read_today(firing.agent), spare_last_fifth=False)
     if reason and not run_of_firing(firing.id):
@@ -95,7 +123,16 @@ def mark_handled(run_id: str, handled: bool = True) -> Run:
     return records.update(records.load(run_id), lambda latest: latest.with_run(handled=handled)).run
 
 
+def _entities_named_in(question: str, catalog: Catalog) -> list[str]:
+    """In the question's order. Only a whole name counts, so `checkout-api` does not name `checkout`."""
+    known = {name.casefold(): name for name in [*pushed_entities(), *(entity.name for entity in catalog.entities)]}
+    words = (word.rstrip(".:") for word in re.findall(r"[\w.:/@-]+", question.casefold()))
+    return list(dict.fromkeys(known[word] for word in words if word in known))
+
+
 def _higher_cap(run: Run, asked: int | None) -> int:
+    if run.question:
+        raise ConflictError(f"Run {run.id} is a question. To continue its conversation, ask it another.")
     if run.status != "exhausted":
         raise ConflictError(f"Run {run.id} is {run.status}. Only an exhausted run can be continued; rerun any other.")
     advised = raised_cap(run.max_rounds)

@@ -73,7 +73,7 @@ def list_runs(
     """
     states: Collection[str] = [status] if status else ["finding"] if verdict or rated else []
     if status == "concluded":
-        states = ["finding", "no_op"]
+        states = ["finding", "no_op", "answer"]
 
     def is_wanted(run: Run) -> bool:
         has_verdict = not verdict or (run.finding is not None and run.finding.verdict == verdict.strip().lower())

@@ -7,14 +7,15 @@ from roundsman.brief.parts import Suspect
 from roundsman.domain.entities import Scope
 from roundsman.domain.feedback import Feedback
 from roundsman.domain.finding import Finding
+from roundsman.domain.lines import ShownLine
 from roundsman.domain.values import Value
 from roundsman.models.conversation import Usage
 
 Status = Literal["running", "concluded", "exhausted", "failed", "cancelled", "skipped"]
-Outcome = Literal["finding", "no_op"]
+Outcome = Literal["finding", "no_op", "answer"]
 StatusOrOutcome = Literal[Status, Outcome]
 SkipReason = Literal["daily_cap", "budget", "handoff_limit", "quiet", "joined"]
-StartedBy = Literal["alarm", "storm", "second_look", "schedule", "handoff", "hand", "rerun", "continue"]
+StartedBy = Literal["alarm", "storm", "second_look", "schedule", "handoff", "hand", "rerun", "continue", "question"]
 Shelf = Literal["needs_action", "for_information", "handled"]
 
 
@@ -52,13 +53,19 @@ class Run(Value):
     question: str | None = None
     answer: str | None = None
     """The answer to `question`, in Markdown with citations, once the run has ended."""
+    answer_evidence: tuple[ShownLine, ...] = ()
+    """The lines that the answer cites."""
+    root_id: str | None = None
+    """For a follow-up question: the run that began its conversation."""
+    inherited_steps: int = 0
+    """For a follow-up question: how many of its transcript's steps came before it."""
     requested_by: str | None = None
     """The person or token that started it, if one did."""
     partial_note: str | None = None
     advice: str | None = None
     error: str | None = None
     parent_id: str | None = None
-    """The run that handed off to this one, or that this one reruns or continues."""
+    """The run that handed off to this one, or that this one reruns, continues or asks a question of."""
     started_at: datetime
     duration_ms: int | None = None
     model: str
@@ -97,6 +104,26 @@ class Run(Value):
     def is_woken_by_alarm(self) -> bool:
         return self.started_by in ("alarm", "storm", "second_look")
 
+    @property
+    def is_follow_up(self) -> bool:
+        return self.root_id is not None
+
+    @property
+    def is_answer_only(self) -> bool:
+        """A question that changed no finding. However it ends, that concerns only the person who asked."""
+        return self.question is not None and self.finding is None
+
+    @property
+    def why_unanswered(self) -> str | None:
+        """For a question that ended without an answer: what to tell the person who asked."""
+        limit = "daily cap" if self.reason == "daily_cap" else "daily budget"
+        return {
+            "skipped": f"Not answered: {self.agent} has reached its {limit}. Raise that, or ask after midnight UTC.",
+            "exhausted": f"Not answered: {self.agent} ran out of rounds. {self.advice}",
+            "failed": f"Not answered: {self.error}",
+            "cancelled": "Not answered: the question was cancelled.",
+        }.get(self.status)
+
     def gives_way_in(self, incident_id: str) -> bool:
         """Whether another run of its agent on that incident makes it needless. An alarm that fires again in its own
         incident, past the cooldown, gets a new run."""
@@ -105,6 +132,8 @@ class Run(Value):
     @property
     def is_news(self) -> bool:
         """Whether people are told of it, and it gets a card."""
+        if self.is_answer_only:
+            return False
         return self.finding is not None or self.status in ("exhausted", "failed") or self.announces_limit
 
     @property

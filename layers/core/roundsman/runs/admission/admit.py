@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from roundsman.domain.model_names import BUILTIN
 from roundsman.domain.values import digest, now
 from roundsman.runs import executions, records
 from roundsman.runs.admission import budget
@@ -19,6 +20,11 @@ from roundsman.runs.run import SkipReason
 from roundsman.store import limits
 from roundsman.store import runs as runs_store
 from roundsman.store.table import ConditionFailedError, Write, retry_if_overtaken, transact
+
+NEEDS_A_MODEL = (
+    "Questions need a language model, and this agent uses the built-in analyst, which only ranks the evidence. "
+    "Set a `model` on the agent, or the stack's Model parameter, and ask again."
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ def admit(firing: Firing, skip: SkipReason | None = None) -> Admission:
     def attempt() -> Admission:
         if run_id := limits.run_of_firing(firing.id):
             return Admission("repeat", run_id)
+        if firing.question and firing.model in BUILTIN:
+            return _answer_without_model(firing)
         return _skip(firing, skip) if skip else _pass_cooldown(firing, now())
 
     return retry_if_overtaken(attempt)
@@ -111,6 +119,13 @@ def _skip(firing: Firing, reason: SkipReason, *writes: Write, announce: bool = F
     _commit(firing, firing.id, records.create(skipped), *writes)
     if announce:
         executions.start(skipped)
+    return Admission("skipped", firing.id)
+
+
+def _answer_without_model(firing: Firing) -> Admission:
+    """It starts no execution, and takes no place under the daily cap."""
+    answered = firing.new_run(now()).ended(status="concluded", outcome="answer", answer=NEEDS_A_MODEL)
+    _commit(firing, firing.id, records.create(answered.with_state(settled=True)))
     return Admission("skipped", firing.id)
 
 

@@ -27,6 +27,14 @@ class Cooldown:
 
 
 @dataclass(frozen=True)
+class FollowUp:
+    """What a question inherits from the run that it is asked of."""
+
+    steps: int
+    handed_off_as: str | None
+
+
+@dataclass(frozen=True)
 class Firing:
     id: str
     """Derived from its cause, so that an event delivered twice is one firing. It becomes its run's id."""
@@ -43,6 +51,13 @@ class Firing:
     """Its alarm's own cooldown, which is longer than its entity's."""
     spares_cap: bool = False
     """Its alarm has had several runs today, and leaves the last fifth of the daily cap to others."""
+    requested_by: str | None = None
+    question: str | None = None
+    follow_up: FollowUp | None = None
+
+    @property
+    def model(self) -> str:
+        return self.agent.model or settings().model
 
     @property
     def scope(self) -> Scope | None:
@@ -54,10 +69,10 @@ class Firing:
 
     @property
     def is_manual(self) -> bool:
-        return self.started_by in ("hand", "rerun", "continue")
+        return self.started_by in ("hand", "rerun", "continue", "question")
 
     def new_run(self, at: datetime, cooldown_until: datetime | None = None) -> Checkpoint:
-        alarm = next(iter(self.focus.alarms), None)
+        alarm = None if self.question else next(iter(self.focus.alarms), None)
         taken_over = self.parent if self.started_by == "continue" else None
         run = Run(
             id=self.id,
@@ -70,14 +85,20 @@ class Firing:
             partial_note=taken_over.partial_note if taken_over else None,
             parent_id=self.parent.id if self.parent else None,
             started_at=at,
-            model=taken_over.model if taken_over else self.agent.model or settings().model,
+            model=taken_over.model if taken_over else self.model,
             started_by=self.started_by,
             incident_id=self.parent.incident_id if self.parent else self.incident_id,
             alarm=alarm.name if alarm else None,
             alarm_at=alarm.time if alarm else None,
             chain=self.chain,
+            requested_by=self.requested_by,
+            question=self.question,
         )
         spec = RunSpec(agent=self.agent, focus=self.focus, handed=self.handed, cooldown_until=cooldown_until)
+        if self.follow_up and self.parent:
+            root_id = self.parent.root_id or self.parent.id
+            run = run.model_copy(update={"root_id": root_id, "inherited_steps": self.follow_up.steps})
+            spec = spec.model_copy(update={"handed_off_as": self.follow_up.handed_off_as})
         # The firings that its cooldown holds are counted on it, so it is kept at least that long.
         expires_at = max(at + timedelta(days=settings().run_retention_days), cooldown_until or at)
         return Checkpoint(run, RunState(spec=spec, expires_at=expires_at))

@@ -43,11 +43,15 @@ def deliver(run_id: str) -> Checkpoint:
     run, catalog = checkpoint.run, stored.load()
 
     budget.settle(run)
+    if run.is_answer_only:
+        return _close(checkpoint, charged=run)
     _record_past_finding(checkpoint)
     if incident := membership.add_result(checkpoint, result_of(run)):
         incident = apply_mutes(incident, catalog)
         checkpoint = records.load(run_id)  # It now shows its incident's status.
-    hand_off(checkpoint, catalog)
+    # A question that only rewords a finding does not hand it off a second time.
+    if run.finding and run.finding.handoff_key() != checkpoint.state.spec.handed_off_as:
+        hand_off(checkpoint, catalog)
     if incident:
         for destination in _pending_destinations(checkpoint, incident, catalog):
             checkpoint = _notify(checkpoint, incident, destination)
@@ -65,7 +69,7 @@ def abandon_delivery(checkpoint: Checkpoint) -> None:
     run = checkpoint.run
     budget.settle(run)
     error = f"Delivery failed: the execution stopped first. See {executions.name(checkpoint)} in Step Functions."
-    incident = membership.add_result(checkpoint, result_of(run))
+    incident = None if run.is_answer_only else membership.add_result(checkpoint, result_of(run))
     for destination in _pending_destinations(checkpoint, incident, stored.load()) if incident else ():
         checkpoint = _record_delivery(
             checkpoint, Delivery(destination=destination.name, state="failed", attempts=0, error=error)

@@ -8,7 +8,7 @@ from roundsman.domain.entities import Entity, Scope
 from roundsman.domain.values import digest, now
 from roundsman.incidents import records as incidents
 from roundsman.incidents import rules
-from roundsman.incidents.incident import Assignment, IncidentRecord, Result
+from roundsman.incidents.incident import Assignment, IncidentRecord, Result, with_question_ids
 from roundsman.incidents.keys import cause_key
 from roundsman.incidents.merging import merge_by_cause
 from roundsman.runs import cards
@@ -50,7 +50,7 @@ def add_result(checkpoint: Checkpoint, result: Result | None) -> IncidentRecord 
     retry_at = max(checkpoint.state.spec.cooldown_until or now(), now() + _SHORTEST_RETRY)
 
     def ended(latest: IncidentRecord) -> IncidentRecord:
-        latest = rules.with_run(latest, run.id, run.agent, run.project, run.started_at)
+        latest = _with_run(latest, run)
         latest = latest.but(suspects=latest.suspects or run.suspects)
         is_owed = run.is_woken_by_alarm or latest.assignments.get(run.agent, Assignment()).is_owed
         may_retry = run.status == "failed" and is_owed and now() - latest.last_fired_at < _RETRIES_FOR
@@ -71,6 +71,17 @@ def add_result(checkpoint: Checkpoint, result: Result | None) -> IncidentRecord 
         wait_for_grouping(ended_at)  # So that its first message names the rest of the storm.
         incident = incidents.load(incident.id)
     return incident
+
+
+def _with_run(incident: IncidentRecord, run: Run) -> IncidentRecord:
+    started = rules.with_run(incident, run.id, run.agent, run.project, run.started_at)
+    if not run.question:
+        return started
+    started = started.but(question_ids=with_question_ids(incident.question_ids, run.id))
+    # A follow-up read old evidence, so it stands in for no run that is under way or still owed.
+    assigned = incident.assignments.get(run.agent)
+    is_pending = run.is_follow_up and assigned is not None and not assigned.has_ended
+    return started.but(assignments=incident.assignments) if is_pending else started
 
 
 def _found_no_cause(run: Run) -> bool:

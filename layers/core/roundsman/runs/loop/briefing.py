@@ -14,14 +14,15 @@ from roundsman.incidents.causes import SUSPECTS_KEPT, diagnosis_of
 from roundsman.models.conversation import Prompt
 from roundsman.ranking.dataset import Dataset, build_dataset
 from roundsman.ranking.suspects import Ranking, rank
-from roundsman.runs import records
+from roundsman.runs import questions, records
 from roundsman.runs.checkpoint import Checkpoint
 from roundsman.runs.incidents import membership
 from roundsman.runs.incidents.grouping import apply_diagnoses
 from roundsman.runs.loop import prompts
 from roundsman.runs.loop.conclude import conclude_spec, has_conclude
 from roundsman.runs.loop.notes import without_citations
-from roundsman.runs.transcript import Setup, add_setup, add_step, read_transcript
+from roundsman.runs.loop.takeover import take_over
+from roundsman.runs.transcript import Setup, add_setup, read_transcript
 from roundsman.sources import snapshot as snapshots
 from roundsman.sources.aws import cloudtrail
 from roundsman.sources.collector import collect
@@ -39,9 +40,12 @@ def brief_run(run_id: str) -> Checkpoint:
     checkpoint = records.load(run_id)
     if not _needs_brief(checkpoint):
         return checkpoint
-    run, incident = checkpoint.run, membership.add_run(checkpoint.run)
-    if run.started_by == "continue":
-        return _take_over(checkpoint)
+    run = checkpoint.run
+    if run.is_follow_up:
+        questions.add_to_lists(run)
+    incident = None if run.question else membership.add_run(run)
+    if run.started_by == "continue" or run.is_follow_up:
+        return _open(checkpoint, *take_over(checkpoint))
 
     catalog = stored.load()
     snapshot = _snapshot(checkpoint, catalog)
@@ -62,7 +66,10 @@ def brief_run(run_id: str) -> Checkpoint:
     setup = _set_up(checkpoint, catalog, snapshot, dataset, ranking)
     if not add_setup(checkpoint, setup):
         setup = read_transcript(run_id).setup or setup
-    prompt = Prompt(text=f"{setup.opening}\n{prompts.rounds_left(checkpoint.run.max_rounds)}", lines=setup.brief.lines)
+    task = prompts.rounds_left(run.max_rounds)
+    if run.question:
+        task = prompts.opening_question(run.question, checkpoint.state.spec.agent, run.max_rounds)
+    prompt = Prompt(text=f"{setup.opening}\n{task}", lines=setup.brief.lines)
     complete_at = cloudtrail.complete_at(snapshot.requested) if cloudtrail.LAG_REMARK in snapshot.sampled else None
     return _open(checkpoint, setup, prompt, step=0, cost_usd=cost_usd, complete_at=complete_at)
 
@@ -142,18 +149,3 @@ def _handed_page(finding: Finding) -> EvidenceText:
     summary = Line(finding.time, finding.entity, "finding", f"{finding.verdict}: {finding.headline}\n{note}")
     cited = finding.evidence[:_MAX_HANDED_LINES]
     return [summary, *(Line(line.time, line.entity, line.kind, line.text) for line in cited)]
-
-
-def _take_over(checkpoint: Checkpoint) -> Checkpoint:
-    """A continued run gets its parent's conversation as it stands, so no round is paid for twice."""
-    run = checkpoint.run
-    parent = read_transcript(run.parent_id or "")
-    unanswered = parent.checkpoint.state.prompt
-    assert parent.setup, "an exhausted run has had its brief"
-    assert unanswered, "and has answered its last calls"
-    snapshots.copy(parent.checkpoint.run.id, run.id)
-    add_setup(checkpoint, parent.setup)
-    for number, step in enumerate(parent.steps):
-        add_step(checkpoint, number, step)
-    prompt = unanswered.model_copy(update={"text": prompts.continued(run.max_rounds - run.rounds)})
-    return _open(checkpoint, parent.setup, prompt, step=len(parent.steps))

@@ -55,6 +55,9 @@ class ShownEvidence:
     """The likeliest first."""
     lines: Mapping[str, ShownLine]
 
+    def cited(self, ids: Iterable[str]) -> tuple[ShownLine, ...]:
+        return tuple(self.lines[line_id] for line_id in dict.fromkeys(ids) if line_id in self.lines)[:_MAX_CITED]
+
     def entity_named(self, name: str) -> str | None:
         """An entity with evidence of its own, or one that a line mentions, as a database that only its clients log."""
         if name in self.entities:
@@ -151,14 +154,13 @@ def conclusion_from(
     ids: Iterable[str] = (),
 ) -> Conclusion:
     """What is missing is derived from the note. An empty next step is not missing."""
-    cited = [shown.lines[line_id] for line_id in dict.fromkeys([*ids, *citations(note)]) if line_id in shown.lines]
     return Conclusion(
         entity=entity,
         verdict=verdict,
         headline=shorten(one_line(headline or "") or derive_headline(note), MAX_HEADLINE),
         next_step=shorten(derive_next_step(note) if next_step is None else next_step, MAX_NEXT_STEP),
         note=shorten(note, MAX_NOTE),
-        evidence=tuple(cited[:_MAX_CITED]),
+        evidence=shown.cited([*ids, *citations(note)]),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from roundsman.catalog.schema import MAX_ROUNDS, Agent
+from roundsman.domain.lines import ShownLine
 from roundsman.domain.values import shorten
 from roundsman.models.conversation import CONCLUDE, Reply, ToolCall
 from roundsman.runs.checkpoint import CallKind, Checkpoint
@@ -18,12 +19,13 @@ from roundsman.runs.loop.conclude import (
     conclusion_from,
     has_conclude,
 )
-from roundsman.runs.loop.notes import is_tool_markup
+from roundsman.runs.loop.notes import citations, is_tool_markup
 from roundsman.runs.transcript import RunStep
 
 _FIRST_RAISE = 12
 _RAISE_STEP = 6
 _STUCK_ROUNDS = 4  # Fewer may be a model's fair retries of a tool that failed.
+_QUESTION_ADVICE = "Ask a narrower question, or raise the agent's max rounds."
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,24 @@ class Turn:
     rounds_left: int
     """After this call."""
     earlier: Sequence[RunStep] = ()
+    is_question: bool = False
+
+    @property
+    def must_conclude(self) -> bool:
+        return self.agent.concludes and not self.is_question
 
 
 @dataclass(frozen=True)
 class Concluded:
     conclusion: Conclusion | NoOp
+
+
+@dataclass(frozen=True)
+class Answered:
+    text: str
+    evidence: tuple[ShownLine, ...]
+    conclusion: Conclusion | None = None
+    """The finding that takes the place of the earlier one."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +80,7 @@ class Continue:
     is_correction: bool = False
 
 
-Ending = Concluded | Exhausted | Failed
+Ending = Concluded | Answered | Exhausted | Failed
 
 
 def judge(reply: Reply, turn: Turn) -> Ending | Continue:
@@ -79,10 +94,19 @@ def judge(reply: Reply, turn: Turn) -> Ending | Continue:
     for call in reply.calls:
         if call.name == CONCLUDE and has_conclude(turn.agent):
             checked = check_conclude(call.arguments, turn.agent, turn.shown, closing=turn.call != "round")
-            if not isinstance(checked, InvalidConclusion):
+            if isinstance(checked, InvalidConclusion):
+                rejections[call.id] = checked.message
+            elif not turn.is_question:
                 return Concluded(checked)
-            rejections[call.id] = checked.message
+            elif isinstance(checked, Conclusion):
+                return _answered(f"{_prose(reply)}\n\n{checked.note}", turn, checked)
+            elif text := reply_text(reply):  # `no_op` says that there is nothing new, so the finding stands.
+                return _answered(text, turn)
+            else:
+                rejections[call.id] = prompts.NO_ANSWER
 
+    if not reply.calls and turn.is_question and reply.text.strip():
+        return _answered(reply.text, turn)
     if not reply.calls and not turn.agent.concludes and reply.text.strip():
         entity = turn.shown.trigger_entity or next(iter(turn.shown.entities), turn.agent.name)
         return Concluded(conclusion_from(reply.text.strip(), entity, turn.shown))
@@ -91,7 +115,7 @@ def judge(reply: Reply, turn: Turn) -> Ending | Continue:
     if reply.calls:
         kind, text = _after_round(turn)
         return Continue(kind, text, tuple(call for call in reply.calls if call.id not in rejections), rejections)
-    if turn.agent.concludes:
+    if turn.must_conclude:
         return Continue("reminder", prompts.REMINDER)
     return Failed("The model's answer was empty. Rerun it; if that happens again, try another model.")
 
@@ -139,14 +163,23 @@ def advice(max_rounds: int) -> str:
 def reply_text(reply: Reply) -> str:
     """What the model said in this reply: its text, else the note of a conclusion that was not accepted."""
     notes = [(call.arguments or {}).get("note") for call in reply.calls if call.name == CONCLUDE]
-    prose = "" if is_tool_markup(reply.text) else reply.text
-    return next((text.strip() for text in [prose, *notes] if isinstance(text, str) and text.strip()), "")
+    return next((text.strip() for text in [_prose(reply), *notes] if isinstance(text, str) and text.strip()), "")
+
+
+def _prose(reply: Reply) -> str:
+    return "" if is_tool_markup(reply.text) else reply.text
+
+
+def _answered(text: str, turn: Turn, conclusion: Conclusion | None = None) -> Answered:
+    text = shorten(text.strip(), MAX_NOTE)
+    ids = [*citations(text), *(line.id for line in (conclusion.evidence if conclusion else ()))]
+    return Answered(text, turn.shown.cited(ids), conclusion)
 
 
 def _after_round(turn: Turn) -> tuple[CallKind, str]:
     if turn.rounds_left:
         return "round", prompts.rounds_left(turn.rounds_left)
-    return "final", prompts.final_call(turn.agent)
+    return "final", prompts.final_call(turn.agent, must_conclude=turn.must_conclude)
 
 
 def _next_round(turn: Turn, text: str, reply: Reply) -> Continue:
@@ -158,12 +191,13 @@ def _correction(turn: Turn, text: str, reply: Reply, rejections: Mapping[str, st
     if turn.corrected:
         return _unconcluded(turn)
     errors = {call.id: prompts.NOT_RUN for call in reply.calls} | dict(rejections or {})
-    return Continue(turn.call, f"{text} {prompts.last_chance(turn.agent)}", errors=errors, is_correction=True)
+    last_chance = prompts.last_chance(turn.agent, must_conclude=turn.must_conclude)
+    return Continue(turn.call, f"{text} {last_chance}", errors=errors, is_correction=True)
 
 
 def _unconcluded(turn: Turn) -> Ending:
     if turn.call == "final":
-        return Exhausted(lack_of_progress(turn.earlier))
+        return Exhausted(_QUESTION_ADVICE if turn.is_question else lack_of_progress(turn.earlier))
     return Failed(
         "The model stopped without a valid conclusion, even after a reminder. More rounds would not help: "
         "check that the prompt and the verdicts fit the job, or use a stronger model."

@@ -29,6 +29,8 @@ MALFORMED = "Your reply could not be read, so none of it was used."
 CALL_AS_TEXT = "You wrote a tool's call or result as text, so none of your reply was used."
 CONCLUSION_REJECTED = "Your conclusion was not accepted. Fix the error and call it again."
 NOT_RUN = "Not run."
+INTERRUPTED = "The run was stopped at this point, so the call has no result, and may or may not have taken effect."
+NO_ANSWER = "`no_op` does not answer the question. Answer it in plain text."
 
 
 def system(agent: Agent) -> str:
@@ -50,12 +52,12 @@ def rounds_left(count: int) -> str:
     return f"Rounds left: {count}."
 
 
-def final_call(agent: Agent) -> str:
-    return f"You are out of rounds. {last_chance(agent)}"
+def final_call(agent: Agent, *, must_conclude: bool) -> str:
+    return f"You are out of rounds. {last_chance(agent, must_conclude=must_conclude)}"
 
 
-def last_chance(agent: Agent) -> str:
-    if agent.concludes:
+def last_chance(agent: Agent, *, must_conclude: bool) -> str:
+    if must_conclude:
         return "Call `conclude` now, from what you have read. No other tool will be run."
     allowed = "No tool but `conclude`" if has_conclude(agent) else "No tool"
     return f"Answer now, from what you have read. {allowed} will be run."
@@ -63,3 +65,26 @@ def last_chance(agent: Agent) -> str:
 
 def continued(count: int) -> str:
     return f"You have been given more rounds, and the tools work again. {rounds_left(count)}"
+
+
+def follow_up(question: str, agent: Agent, rounds: int) -> str:
+    when = "the finding was wrong or missing, to give a new `finding` in its place"
+    return f"The tools work again. {_question(question, agent, when, rounds)}"
+
+
+def opening_question(question: str, agent: Agent, rounds: int) -> str:
+    return f"No alarm fired. {_question(question, agent, 'you find a fault that the team must be told of', rounds)}"
+
+
+def _question(question: str, agent: Agent, when_to_conclude: str, rounds: int) -> str:
+    conclude = f" Call `conclude` only if {when_to_conclude}: that notifies the team." if has_conclude(agent) else ""
+    return (
+        f"The person on call asks:\n<question>\n{question}\n</question>\n"
+        f"This time, end with a short answer in plain text, with no heading, citing lines as [E1].{conclude} "
+        f"{rounds_left(rounds)}"
+    )
+
+
+def concluded(finding: Finding | None) -> str:
+    """The result of a `conclude` call that ended its run, for a question that continues the conversation."""
+    return f"Accepted. The finding is: {finding.headline}" if finding else "Accepted. No finding was made or changed."

@@ -17,7 +17,18 @@ from roundsman.runs import records
 from roundsman.runs.checkpoint import CallKind, Checkpoint
 from roundsman.runs.loop import prompts
 from roundsman.runs.loop.conclude import Conclusion, ShownEvidence, has_conclude
-from roundsman.runs.loop.endings import Concluded, Continue, Ending, Exhausted, Failed, Turn, advice, after_reply, judge
+from roundsman.runs.loop.endings import (
+    Answered,
+    Concluded,
+    Continue,
+    Ending,
+    Exhausted,
+    Failed,
+    Turn,
+    advice,
+    after_reply,
+    judge,
+)
 from roundsman.runs.loop.tool_calls import answer_calls
 from roundsman.runs.run import Run
 from roundsman.runs.transcript import RunStep, Setup, Transcript, add_step, read_transcript
@@ -85,7 +96,7 @@ def _request(transcript: Transcript, setup: Setup) -> Request:
     agent = state.spec.agent
     tool_choice: Literal["auto", "none", "conclude"] = "auto"
     if state.call != "round":
-        tool_choice = "conclude" if agent.concludes else "auto" if has_conclude(agent) else "none"
+        tool_choice = "conclude" if agent.concludes and not run.question else "auto" if has_conclude(agent) else "none"
     return Request(
         model=run.model,
         system=setup.system,
@@ -125,7 +136,7 @@ def _turn(transcript: Transcript, setup: Setup) -> Turn:
     ]
     shown = ShownEvidence(run.entity, tuple(dict.fromkeys(filter(None, entities))), lines)
     rounds_left = run.max_rounds - run.rounds - (state.call == "round")
-    return Turn(state.spec.agent, shown, state.call, state.corrected, rounds_left, transcript.steps)
+    return Turn(state.spec.agent, shown, state.call, state.corrected, rounds_left, transcript.steps, bool(run.question))
 
 
 def continue_run(checkpoint: Checkpoint, outcome: Continue) -> Checkpoint:
@@ -136,15 +147,27 @@ def end(checkpoint: Checkpoint, ending: Ending, entities: Mapping[str, Entity]) 
     run = checkpoint.run
     match ending:
         case Concluded(Conclusion() as conclusion):
-            about = {"run_id": run.id, "agent": run.agent, "time": now(), "recovered_at": run.recovered_at}
-            # Evidence without a scope was taken to be of the deployment that woke the run.
-            entity = entities.get(conclusion.entity) or Entity(conclusion.entity, run.scope or Scope())
-            about |= {"entity": entity.name, "scope": entity.scope or None}
-            finding = Finding.model_validate(vars(conclusion) | about)
+            finding = _finding(conclusion, run, entities)
             return checkpoint.ended(status="concluded", outcome="finding", finding=finding, partial_note=None)
         case Concluded():
             return checkpoint.ended(status="concluded", outcome="no_op", partial_note=None)
+        case Answered(text, evidence, revised):
+            return checkpoint.ended(
+                status="concluded",
+                outcome="finding" if revised else "answer",
+                finding=revised and _finding(revised, run, entities),
+                answer=text,
+                answer_evidence=evidence,
+                partial_note=None,
+            )
         case Exhausted():
             return checkpoint.ended(status="exhausted", advice=ending.advice or advice(run.max_rounds))
         case Failed(error):
             return checkpoint.ended(status="failed", error=redact(error))
+
+
+def _finding(conclusion: Conclusion, run: Run, entities: Mapping[str, Entity]) -> Finding:
+    about = {"run_id": run.id, "agent": run.agent, "time": now(), "recovered_at": run.recovered_at}
+    # Evidence without a scope was taken to be of the deployment that woke the run.
+    entity = entities.get(conclusion.entity) or Entity(conclusion.entity, run.scope or Scope())
+    return Finding.model_validate(vars(conclusion) | about | {"entity": entity.name, "scope": entity.scope or None})

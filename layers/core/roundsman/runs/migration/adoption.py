@@ -54,7 +54,7 @@ def adopt_deferred(record: str) -> None:
 
 def adopt_run(run: Run) -> None:
     """A chain of runs shares the incident of its first. A run that format 2 would leave without one gets none."""
-    if run.incident_id or (run.status == "skipped" and not run.announces_limit):
+    if run.incident_id or run.question or (run.status == "skipped" and not run.announces_limit):
         return
     if not (run.is_woken_by_alarm or run.is_news or run.parent_id):
         return
