@@ -14,7 +14,7 @@ from tests.support.web import bearer, csrf_of, error_of, example_path, person, s
 __all__ = ["person", "visitor"]
 
 PUBLIC = {"/health", "/sign-in", "/sign-in/link", "/sign-in/callback", "/sign-out/done", "/static/<name>"}
-TOO_NARROW = {"read": ["ingest"], "ingest": ["read"], "admin": ["read", "ingest"]}
+TOO_NARROW = {"read": ["ingest"], "ingest": ["read"], "respond": ["read", "ingest"], "admin": ["respond", "ingest"]}
 
 
 def closed_routes():

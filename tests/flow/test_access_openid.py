@@ -110,22 +110,3 @@ def test_after_sign_out_the_issuer_is_told_to_ask_again(issuer, visitor):
 
 def test_without_an_issuer_the_page_points_to_the_link(visitor):
     assert "sign-in link" in visitor.get("/", follow_redirects=True).text
-
-
-@pytest.mark.parametrize(
-    ("address", "allowed", "is_let_in"),
-    [
-        ("Ana@Example.com", "bo@example.org, ana@EXAMPLE.com", True),
-        ("ana@example.com", "@example.com", True),
-        ("ana@example.com", "*", True),
-        ("ana@example.com", "", False),
-        ("ana@example.com", "na@example.com", False),
-        ("ana@sub.example.com", "@example.com", False),
-        ("ana@notexample.com", "@example.com", False),
-        ("ana@example.com@example.org", "@example.com", False),
-        ("\N{KELVIN SIGN}im@example.com", "kim@example.com", False),
-        ("@example.com", "@example.com", False),
-    ],
-)
-def test_list_names_whole_addresses_and_domains(address, allowed, is_let_in):
-    assert sessions.is_allowed(address, allowed) == is_let_in

@@ -47,6 +47,11 @@ class Settings(Value):
     oidc_client_id: str = ""
     oidc_secret_name: str = ""
     oidc_allow: str = ""
+    oidc_responders: str = ""
+    oidc_viewers: str = ""
+    owner: str = ""
+    user_pool_id: str = ""
+    lock_catalog: str = ""
 
 
 _VARIABLES = (*map(_variable, Settings.model_fields), _DAILY_CAP_ALIAS)

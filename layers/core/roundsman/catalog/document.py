@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from roundsman.catalog.changes import EntryChange, changes_between
 from roundsman.catalog.entries import Entries
+from roundsman.catalog.incident_mutes import kept_on_replace
 from roundsman.catalog.patch import PatchLike, as_patch
 from roundsman.catalog.problems import MAX_PROBLEMS, CatalogError, Problem, suggest
 from roundsman.catalog.rules import problems_in, references
@@ -24,7 +25,8 @@ class Checked(NamedTuple):
 def check(patch: PatchLike, base_document: Document, replace: bool = False) -> Checked:
     """Raises `CatalogError`, with every problem that it finds."""
     entries = Entries(as_patch(patch))
-    document = _validated(_merged({} if replace else base_document, entries.document), entries)
+    kept = kept_on_replace(base_document, entries.document) if replace else base_document
+    document = _validated(_merged(kept, entries.document), entries)
     return Checked(document, Catalog.model_validate(document), changes_between(base_document, document), entries)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from roundsman import audit
 from roundsman.catalog.changes import EntryChange, changes_between
 from roundsman.catalog.document import Checked, check, without
 from roundsman.catalog.patch import PatchLike
@@ -110,9 +111,17 @@ def _edit(
                 )
         document = edited(stored.document)
         if dry_run or document == stored.document or store.write(document, stored.revision):
-            return changes_between(stored.document, document)
+            changes = changes_between(stored.document, document)
+            if not dry_run:
+                audit.note_change(*map(_without_values, changes))
+            return changes
         time.sleep(random.uniform(0, 0.02 * attempt))
     raise ConflictError("Others keep changing the catalog, so nothing was applied. Try again.")
+
+
+def _without_values(change: EntryChange) -> str:
+    keys = "" if change.action == "removed" else ", ".join(each.key for each in change.keys)
+    return f"{change.action} {change.section}.{change.name}" + (f" ({keys})" if keys else "")
 
 
 def _read() -> tuple[int, str]:

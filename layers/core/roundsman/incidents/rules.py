@@ -83,14 +83,16 @@ def with_wait(
     return _logged(incident, at, "waiting", f"{agent} is waiting for {_WAITING_FOR[waiting_for]}.")
 
 
-def with_mute(incident: IncidentRecord, mute: str, until: datetime, at: datetime) -> IncidentRecord:
+def with_mute(
+    incident: IncidentRecord, mute: str, until: datetime, at: datetime, by: str | None = None
+) -> IncidentRecord:
     if (incident.muted_by, incident.muted_until) == (mute, until):
         return incident
-    text = f"Muted by {mute} until {until:%Y-%m-%d %H:%M} UTC."
+    text = f"Muted by {by or mute} until {until:%Y-%m-%d %H:%M} UTC."
     return _logged(incident.but(muted_by=mute, muted_until=until), at, "waiting", text)
 
 
-def without_mute(incident: IncidentRecord, at: datetime) -> IncidentRecord:
+def without_mute(incident: IncidentRecord, at: datetime, by: str | None = None) -> IncidentRecord:
     """If it still fires, it is treated as new: each agent owes it a run, whose finding is sent even if unchanged."""
     if not incident.muted_until:
         return incident.but(muted_by=None) if incident.firing else incident
@@ -105,7 +107,9 @@ def without_mute(incident: IncidentRecord, at: datetime) -> IncidentRecord:
             },
             notified={name: each.model_copy(update={"report": ""}) for name, each in incident.notified.items()},
         )
-    return _logged(incident, at, "reopened" if incident.firing else "waiting", "The mute ended.")
+    return _logged(
+        incident, at, "reopened" if incident.firing else "waiting", f"Unmuted by {by}." if by else "The mute ended."
+    )
 
 
 def without_agent(incident: IncidentRecord, agent: str) -> IncidentRecord:
@@ -186,7 +190,7 @@ def rechecked(incident: IncidentRecord, agent: str, run_id: str, is_owed: bool, 
     return _logged(incident, at, "waiting", f"CloudTrail delivered a related change late, so {agent} will run again.")
 
 
-def with_handled(incident: IncidentRecord, handled: bool, at: datetime) -> IncidentRecord:
+def with_handled(incident: IncidentRecord, handled: bool, at: datetime, by: str | None = None) -> IncidentRecord:
     if handled == (incident.handled_at is not None):
         return incident
     incident = incident.but(handled_at=at if handled else None)
@@ -195,7 +199,8 @@ def with_handled(incident: IncidentRecord, handled: bool, at: datetime) -> Incid
     incident = incident.but(
         notified={name: each.model_copy(update={"status": status}) for name, each in incident.notified.items()}
     )
-    return _logged(incident, at, *(("handled", "Marked as handled.") if handled else ("reopened", "Reopened.")))
+    kind, text = ("handled", "Marked as handled") if handled else ("reopened", "Reopened")
+    return _logged(incident, at, kind, f"{text} by {by}." if by else f"{text}.")
 
 
 def merged(kept: IncidentRecord, other: IncidentRecord, at: datetime) -> IncidentRecord:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from roundsman import audit
 from roundsman.domain.values import now
 from roundsman.errors import NotFoundError
 from roundsman.incidents import records as incidents
@@ -15,7 +16,8 @@ LATEST_RUNS = 25
 
 
 def mark_handled(incident_id: str, handled: bool) -> IncidentRecord:
-    incident = incidents.update(incident_id, lambda latest: rules.with_handled(latest, handled, now()))
+    by = audit.current_actor()
+    incident = incidents.update(incident_id, lambda latest: rules.with_handled(latest, handled, now(), by))
     show_on_runs(incident)
     return incident
 

@@ -47,6 +47,12 @@ class Request:
         return self.caller.name
 
     @property
+    def credential(self) -> str:
+        """Which token or session an authorized request carries. Names are not unique, and ids are."""
+        assert self.caller, "only a route with a scope has a credential"
+        return f"{'session' if self.bearer is None else 'token'} {self.caller.id}"
+
+    @property
     def area(self) -> str:
         """The first segment of the path."""
         return self.path.removeprefix("/").partition("/")[0]

@@ -18,8 +18,9 @@ from pydantic_core import from_json
 
 from roundsman.catalog.problems import MAX_PROBLEMS, Problem, quotable, suggest
 from roundsman.errors import TooLargeError, UserError
+from roundsman.web.audit_trail import call_recorded
 from roundsman.web.auth.grants import Scope
-from roundsman.web.authorization import authorize
+from roundsman.web.authorization import authorize, check_forms_unlocked
 from roundsman.web.error_responses import InvalidRequestError
 from roundsman.web.request import Request, current_request
 from roundsman.web.responses import as_json
@@ -47,6 +48,12 @@ class Route:
     """The media types of a body that the view reads for itself."""
     is_strict: bool
     """Whether a parameter or body field that the view does not take is refused."""
+    edits_catalog: bool
+    """Such a form can be locked. Such a route may only preview, so it is recorded only if the catalog changed."""
+
+    @property
+    def is_recorded(self) -> bool:
+        return self.method != "GET" and self.scope in ("respond", "admin")
 
     @property
     def methods(self) -> list[str]:
@@ -61,7 +68,10 @@ class Route:
         def call_view(**arguments: Any) -> Response[Any]:
             arguments |= {name: unquote(value) for name, value in arguments.items() if f"<{name}>" in self.path}
             check_lengths(arguments)
-            result = self.view(**arguments)
+            if self.is_recorded:
+                result = call_recorded(self.view, arguments, only_if_changed=self.edits_catalog)
+            else:
+                result = self.view(**arguments)
             return _within_lambda_limit(result if isinstance(result, Response) else as_json(result))
 
         # `enable_validation=True` would put validation first, and so parse the bodies of callers who have no token.
@@ -74,6 +84,8 @@ class Route:
             raise TooLargeError(f"The body is larger than {self.max_body:,} bytes. Send less at a time.")
         if self.scope != "public":
             authorize(request, self.scope)
+        if self.edits_catalog and request.is_for_page:
+            check_forms_unlocked()
         if self.is_strict and (problems := list(islice(self._ignored_input(request), MAX_PROBLEMS))):
             raise InvalidRequestError(problems)
         resolver.current_event = _event_to_validate(request)
@@ -104,18 +116,20 @@ def route(
     max_body: int = MAX_BODY_BYTES,
     raw_body: tuple[str, ...] = (),
     ignore_unknown: bool = False,
+    edits_catalog: bool = False,
 ) -> Callable[[View], View]:
     """Serve a function at a path such as `/runs/<run_id>`. Any module of `api/` or `console/` may use this.
 
     Scalar parameters come from the path and query, and a model named `body` from the JSON body. Constrain a parameter
     with Powertools' `Query`, not pydantic's `Field`. `current_request()` has the rest of the request. The function
     returns a `Response` or a value to send as JSON, or raises `UserError`. Under `/api/`, any other parameter is
-    refused, unless `ignore_unknown`.
+    refused, unless `ignore_unknown`. A write with the scope `respond` or `admin` goes in the audit log under the
+    function's name.
     """
 
     def add(view: View) -> View:
         is_strict = path.startswith("/api/") and not ignore_unknown
-        routes.append(Route(method, path, scope, view, max_body, raw_body, is_strict))
+        routes.append(Route(method, path, scope, view, max_body, raw_body, is_strict, edits_catalog))
         return view
 
     return add

@@ -7,9 +7,11 @@ from urllib.parse import urlencode
 
 from aws_lambda_powertools.event_handler import Response
 
+from roundsman import audit
 from roundsman.errors import ForbiddenError
 from roundsman.settings import settings
-from roundsman.web.auth import grants, sessions
+from roundsman.web.auth import grants, roles, sessions
+from roundsman.web.auth.roles import Role
 from roundsman.web.auth.sessions import cookie, expired_cookie
 from roundsman.web.error_responses import ErrorDetail, render_error
 from roundsman.web.request import Fields, current_request
@@ -26,10 +28,11 @@ _LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")
 _ERROR_CODE = re.compile(r"[a-z_]{1,40}")
 
 
-def sign_in_link(page: str = "/") -> str:
+def sign_in_link(page: str = "/", role: Role = "admin") -> str:
     """Whoever opens it in the next few minutes is signed in, and lands on `page`."""
     code = grants.new_secret()
-    grants.add("link", code, sessions.BY_LINK, ["admin"], LINK_LIFETIME)
+    link = grants.add("link", code, sessions.BY_LINK, [roles.SCOPE_OF_ROLE[role]], LINK_LIFETIME)
+    audit.note_change(f"link {link.id}, as {role}")
     query = {"code": code} if page == "/" else {"code": code, "next": page}
     return f"{settings().public_url}/sign-in/link?{urlencode(query)}"
 
@@ -40,8 +43,8 @@ def local_path(path: str) -> str:
 
 @route("GET", "/sign-in/link", scope="public")
 def sign_in_with_link(code: str, next: str = "/") -> Response[Any]:
-    if grants.find("link", code):
-        return redirect(local_path(next), [sessions.start(sessions.BY_LINK)])
+    if link := grants.find("link", code):
+        return redirect(local_path(next), [sessions.start_by_link(link)])
     if current_request().identify():  # An old link in a terminal still leads someone who is signed in to the console.
         return redirect(local_path(next))
     raise ForbiddenError("This sign-in link has expired. Make a new one with `roundsman sign-in`.")
@@ -75,20 +78,24 @@ def finish_sign_in(state: str = "", error: str = "") -> Response[Any]:
     attempt = Fields(request.cookie(f"attempt-{state}"))
     if state != oidc.state_of(attempt.get("verifier", "")) or "page" not in attempt:
         raise ForbiddenError("This sign-in took too long, or was started in another browser. Open the console again.")
-    address = oidc.verified_address(code, attempt["verifier"])
-    if not sessions.is_allowed(address, settings().oidc_allow):
-        message = f"{address} is not on the allow list. Ask to be added, or sign in as someone else."
-        refusal = render_error(403, ErrorDetail(code="forbidden", message=message), request)
+    identity = oidc.identify(code, attempt["verifier"])
+    try:
+        role = roles.role_of(identity)
+    except ForbiddenError as reason:
+        refusal = render_error(403, ErrorDetail(code="forbidden", message=str(reason)), request)
         refusal.cookies.append(cookie("signed-out", "1", sessions.LIFETIME))
         return refusal
-    cookies = [sessions.start(address), expired_cookie(f"attempt-{state}"), expired_cookie("signed-out")]
+    cookies = [sessions.start(identity, role), expired_cookie(f"attempt-{state}"), expired_cookie("signed-out")]
     return redirect(local_path(attempt["page"]), cookies)
 
 
 @route("POST", "/sign-out", scope="read")
 def sign_out() -> Response[Any]:
     """The issuer still knows this browser, so a cookie records that the next sign-in must force a login."""
-    grants.drop("session", current_request().cookie("session"))
+    request = current_request()
+    if request.bearer is None:
+        with audit.recording(request.actor, "sign out", credential=request.credential):
+            grants.drop("session", request.cookie("session"))
     return redirect("/sign-out/done", [expired_cookie("session"), cookie("signed-out", "1", sessions.LIFETIME)])
 
 

@@ -59,7 +59,14 @@ def export_catalog() -> Export:
     return Export(revision=current.revision, document=current.document, yaml=to_yaml(current.document))
 
 
-@route("POST", "/api/catalog", scope="admin", max_body=MAX_BYTES, raw_body=("application/yaml", "application/json"))
+@route(
+    "POST",
+    "/api/catalog",
+    scope="admin",
+    edits_catalog=True,
+    max_body=MAX_BYTES,
+    raw_body=("application/yaml", "application/json"),
+)
 def apply_catalog(
     replace: bool = False, dry_run: bool = False, revision: int | None = None, filename: str = "catalog"
 ) -> Changes:
@@ -87,14 +94,14 @@ def get_entry(section: Section, name: str) -> StoredEntry:
     return _entry(current, section, entries[name])
 
 
-@route("POST", "/api/catalog/<section>", scope="admin")
+@route("POST", "/api/catalog/<section>", scope="admin", edits_catalog=True)
 def add_entry(section: Section, body: Entry, dry_run: bool = False) -> Changes:
     """Add an entry, unless its name is taken."""
     is_new: stored.Seen = {(section, str(body.get("name")).strip()): ""}
     return _with_warnings(stored.apply_checked({section: [body]}, dry_run=dry_run, seen=is_new))
 
 
-@route("PATCH", "/api/catalog/<section>/<name>", scope="admin")
+@route("PATCH", "/api/catalog/<section>/<name>", scope="admin", edits_catalog=True)
 def edit_entry(
     section: Section, name: str, body: Entry, fingerprint: str | None = None, dry_run: bool = False
 ) -> Changes:
@@ -106,7 +113,7 @@ def edit_entry(
     return _with_warnings(stored.apply_checked({section: [{**body, "name": name}]}, dry_run=dry_run, seen=seen))
 
 
-@route("DELETE", "/api/catalog/<section>/<name>", scope="admin")
+@route("DELETE", "/api/catalog/<section>/<name>", scope="admin", edits_catalog=True)
 def delete_entry(section: Section, name: str, fingerprint: str | None = None) -> Changes:
     """Delete an entry that nothing refers to. With `fingerprint`, only if nobody else has changed it."""
     return _readable(stored.remove(section, name, seen={(section, name): fingerprint} if fingerprint else None))

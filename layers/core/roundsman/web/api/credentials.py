@@ -4,6 +4,7 @@ from roundsman.domain.values import Duration, Value
 from roundsman.web.api.schemas import Body, Page
 from roundsman.web.auth import sessions, tokens
 from roundsman.web.auth.grants import Grant, Scope
+from roundsman.web.auth.roles import Role
 from roundsman.web.routing import route
 from roundsman.web.sign_in import sign_in_link
 
@@ -21,6 +22,7 @@ class IssuedToken(Value):
 
 class SignInLinkRequest(Body):
     page: str = "/"
+    role: Role = "admin"
 
 
 class SignInLink(Value):
@@ -59,5 +61,5 @@ def revoke_session(name_or_id: str) -> Page[Grant]:
 
 @route("POST", "/api/sign-in-links", scope="admin")
 def make_sign_in_link(body: SignInLinkRequest) -> SignInLink:
-    """Make a link that signs in whoever opens it in the next 15 minutes."""
-    return SignInLink(url=sign_in_link(body.page))
+    """Make a link that signs in whoever opens it, with a role, in the next 15 minutes."""
+    return SignInLink(url=sign_in_link(body.page, body.role))

@@ -52,13 +52,19 @@ def get_incident(incident_id: str, summary: bool = False) -> IncidentDetail:
     return IncidentDetail.model_validate(incident, from_attributes=True)
 
 
-@route("POST", "/api/incidents/<incident_id>/handled", scope="admin")
+@route("POST", "/api/incidents/<incident_id>/handled", scope="respond")
 def mark_incident_handled(incident_id: str, body: HandledRequest) -> Incident:
     """Mark an incident as handled, or take that back. A new or relapsing alarm reopens it."""
     return cards.mark_handled(incident_id, body.handled).public()
 
 
-@route("POST", "/api/incidents/<incident_id>/mute", scope="admin")
+@route("POST", "/api/incidents/<incident_id>/mute", scope="respond")
 def mute_incident(incident_id: str, body: MuteRequest) -> Incident:
-    """Mute an incident's alarms for a while. This adds a mute to the catalog; delete that to end it early."""
+    """Mute an incident's alarms for a while. This adds a mute to the catalog."""
     return mutes.mute_incident(incident_id, body.duration).public()
+
+
+@route("DELETE", "/api/incidents/<incident_id>/mute", scope="respond")
+def unmute_incident(incident_id: str) -> Incident:
+    """End an incident's mute early. If it is still firing, it is treated as new."""
+    return mutes.unmute_incident(incident_id).public()

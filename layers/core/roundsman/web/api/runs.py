@@ -127,31 +127,31 @@ def get_transcript(run_id: str) -> Conversation:
     )
 
 
-@route("POST", "/api/runs", scope="admin")
+@route("POST", "/api/runs", scope="respond")
 def start_run(body: StartRequest) -> Run:
     """Start an agent on an entity now."""
     return manual.start_run(body.agent, body.entity)
 
 
-@route("POST", "/api/runs/<run_id>/rerun", scope="admin")
+@route("POST", "/api/runs/<run_id>/rerun", scope="respond")
 def rerun(run_id: str) -> Run:
     """Run the agent, as it is now configured, on the same evidence. Returns the new run."""
     return manual.rerun(run_id)
 
 
-@route("POST", "/api/runs/<run_id>/cancel", scope="admin")
+@route("POST", "/api/runs/<run_id>/cancel", scope="respond")
 def cancel_run(run_id: str) -> Run:
     """Stop a run that is in progress."""
     return manual.cancel(run_id)
 
 
-@route("POST", "/api/runs/<run_id>/continue", scope="admin")
+@route("POST", "/api/runs/<run_id>/continue", scope="respond")
 def continue_run(run_id: str, body: ContinueRequest) -> Run:
     """Continue an exhausted run under a higher cap. Returns the new run."""
     return manual.continue_run(run_id, body.max_rounds)
 
 
-@route("POST", "/api/runs/<run_id>/handled", scope="admin")
+@route("POST", "/api/runs/<run_id>/handled", scope="respond")
 def mark_handled(run_id: str, body: HandledRequest) -> Run:
     """Mark a run's card as handled, or undo that."""
     return manual.mark_handled(run_id, body.handled)

@@ -9,6 +9,7 @@ from typing import Literal
 from roundsman.domain.values import Value, now
 from roundsman.store import grants as store
 from roundsman.store.grants import Kind
+from roundsman.web.auth.identity import Identity
 
 Scope = Literal["read", "ingest", "respond", "admin"]
 
@@ -21,18 +22,38 @@ class Grant(Value):
     scopes: tuple[Scope, ...]
     created_at: datetime
     expires_at: datetime | None
+    identity: Identity | None = None
+    """What the issuer said of a session's owner."""
+
+    def __str__(self) -> str:
+        return f"{self.name} (id {self.id}; {', '.join(self.scopes)})"
 
     def allows(self, scope: Scope) -> bool:
-        return scope in self.scopes or "admin" in self.scopes
+        """`respond` includes `read`, since its answers are the runs and incidents that it acts on."""
+        return scope in self.scopes or "admin" in self.scopes or (scope == "read" and "respond" in self.scopes)
 
 
 def new_secret() -> str:
     return secrets.token_urlsafe(32)
 
 
-def add(kind: Kind, secret: str, name: str, scopes: Iterable[Scope], lifetime: timedelta | None) -> Grant:
+def add(
+    kind: Kind,
+    secret: str,
+    name: str,
+    scopes: Iterable[Scope],
+    lifetime: timedelta | None,
+    identity: Identity | None = None,
+) -> Grant:
     expires_at = None if lifetime is None else now() + lifetime
-    grant = Grant(id=secrets.token_hex(6), name=name, scopes=tuple(scopes), created_at=now(), expires_at=expires_at)
+    grant = Grant(
+        id=secrets.token_hex(6),
+        name=name,
+        scopes=tuple(scopes),
+        created_at=now(),
+        expires_at=expires_at,
+        identity=identity,
+    )
     store.add(kind, _hashed(secret), grant.model_dump_json(), expires_at)
     return grant
 

@@ -6,35 +6,54 @@ from urllib.parse import urlsplit
 
 from aws_lambda_powertools.shared.cookies import Cookie, SameSite
 
-from roundsman.errors import NotFoundError
+from roundsman import audit
+from roundsman.errors import ForbiddenError, NotFoundError
 from roundsman.settings import settings
-from roundsman.web.auth import grants
+from roundsman.web.auth import grants, roles
 from roundsman.web.auth.grants import Grant
+from roundsman.web.auth.identity import Identity
+from roundsman.web.auth.roles import Role
 
 # One on-call shift, so that nobody has to sign in twice during it.
 LIFETIME = timedelta(days=7)
+# An issuer reports groups only at sign-in, so this is how long a change of group can take to apply.
+_LIFETIME_WITH_GROUPS = timedelta(hours=12)
 BY_LINK = "sign-in link"
 """Used in place of an e-mail address for someone who signed in with a link."""
 
 
-def start(name: str) -> Cookie:
+def start(identity: Identity, role: Role) -> Cookie:
+    lifetime = _LIFETIME_WITH_GROUPS if roles.lists_groups() else LIFETIME
+    return _start(identity.name, role, lifetime, identity, identity.entry)
+
+
+def start_by_link(link: Grant) -> Cookie:
+    return _start(BY_LINK, roles.ROLE_OF_SCOPE[link.scopes[0]], LIFETIME, None, f"link {link.id}")
+
+
+def _start(name: str, role: Role, lifetime: timedelta, identity: Identity | None, proof: str) -> Cookie:
     secret = grants.new_secret()
-    grants.add("session", secret, name, ["admin"], LIFETIME)
-    return cookie("session", secret, LIFETIME)
+    session = grants.add("session", secret, name, [roles.SCOPE_OF_ROLE[role]], lifetime, identity)
+    with audit.recording(name, "sign in", credential=f"session {session.id}"):
+        audit.note_change(f"as {role}, with {proof}")
+    return cookie("session", secret, lifetime)
 
 
 def find(secret: str) -> Grant | None:
-    """The allow list is checked each time, so that removing someone from it ends their sessions."""
     session = grants.find("session", secret)
-    return session if session and (session.name == BY_LINK or is_allowed(session.name, settings().oidc_allow)) else None
+    return current if session and (current := _with_current_role(session)).scopes else None
 
 
-def is_allowed(address: str, allowed: str) -> bool:
-    """`allowed` has addresses, `@domains` or `*`, separated by commas."""
-    entries = allowed.lower().replace(",", " ").split()
-    # As bytes, only ASCII changes case. As text, the Kelvin sign would turn into the k of someone else's address.
-    person, _, domain = address.encode(errors="replace").lower().decode().rpartition("@")
-    return bool(person and domain) and any(entry in ("*", f"@{domain}", f"{person}@{domain}") for entry in entries)
+def _with_current_role(session: Grant) -> Grant:
+    """The lists are checked each time, so that a change to them applies to those who are signed in."""
+    if session.name == BY_LINK and not session.identity:
+        return session
+    try:
+        # Earlier releases stored only the verified address.
+        scopes = [roles.SCOPE_OF_ROLE[roles.role_of(session.identity or Identity(address=session.name))]]
+    except ForbiddenError:
+        scopes = []
+    return session.model_copy(update={"scopes": tuple(scopes)})
 
 
 def csrf_token(secret: str) -> str:
@@ -44,12 +63,14 @@ def csrf_token(secret: str) -> str:
 
 def revoke(name_or_id: str) -> list[Grant]:
     if revoked := grants.drop_where("session", lambda grant: name_or_id.lower() in (grant.name.lower(), grant.id)):
+        audit.note_change(*(f"ended {grant}" for grant in revoked))
         return revoked
     raise NotFoundError(f"Nobody is signed in as {name_or_id}. The list of sessions shows their names and ids.")
 
 
 def list_sessions() -> list[Grant]:
-    return grants.newest_first("session")
+    """Each with the scope of its role now, or with none if its owner has been removed."""
+    return list(map(_with_current_role, grants.newest_first("session")))
 
 
 def cookie_name(purpose: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import get_args
 
+from roundsman import audit
 from roundsman.errors import NotFoundError, UserError
 from roundsman.web.auth import grants
 from roundsman.web.auth.grants import Grant, Scope
@@ -30,6 +31,7 @@ def issue(name: str, scopes: Iterable[str], *, secret: str | None = None, lifeti
         raise UserError("A token is sent in a header. Use only ASCII letters, digits and punctuation, with no space.")
     token = secret or _PREFIX + grants.new_secret()
     issued = grants.add("token", token, name, (scope for scope in SCOPES if scope in requested), lifetime)
+    audit.note_change(f"issued {issued}")
     if secret:
         grants.drop_where("token", lambda grant: grant.name == name and grant.id != issued.id)
     return token
@@ -38,6 +40,7 @@ def issue(name: str, scopes: Iterable[str], *, secret: str | None = None, lifeti
 def revoke(name_or_id: str) -> list[Grant]:
     """The tokens that were revoked. Several may share a name, as they do while one is being rotated."""
     if revoked := grants.drop_where("token", lambda grant: name_or_id in (grant.name, grant.id)):
+        audit.note_change(*(f"revoked {grant}" for grant in revoked))
         return revoked
     raise NotFoundError(f"There is no token {name_or_id}. The list of tokens shows their names and ids.")
 

@@ -26,7 +26,7 @@ def show_agent(name: str) -> Html:
     return _summary(name)
 
 
-@route("POST", "/agents/<name>/run", scope="admin")
+@route("POST", "/agents/<name>/run", scope="respond")
 def run_now(name: str) -> Html:
     form = current_request().form
     entity = form.get("entity", "")

@@ -50,17 +50,17 @@ def open_entry(section: str, name: str) -> Html:
     return _show(_opened(section, name))
 
 
-@route("POST", "/setup/<section>/new", scope="admin")
+@route("POST", "/setup/<section>/new", scope="admin", edits_catalog=True)
 def add_entry(section: str) -> Html:
     return _submit(_posted(section, ""))
 
 
-@route("POST", "/setup/<section>/<name>/edit", scope="admin")
+@route("POST", "/setup/<section>/<name>/edit", scope="admin", edits_catalog=True)
 def change_entry(section: str, name: str) -> Html:
     return _submit(_posted(section, name))
 
 
-@route("POST", "/setup/<section>/<name>/delete", scope="admin")
+@route("POST", "/setup/<section>/<name>/delete", scope="admin", edits_catalog=True)
 def delete_entry(section: str, name: str) -> Html:
     draft = _posted(section, name)
     try:

@@ -38,7 +38,7 @@ def show_incident(incident_id: str) -> Html:
     )
 
 
-@route("POST", "/incidents/<incident_id>/handled", scope="admin")
+@route("POST", "/incidents/<incident_id>/handled", scope="respond")
 def mark_incident_handled(incident_id: str, undo: bool = False, project: str = "") -> Html:
     incident = cards.mark_handled(incident_id, not undo)
     if current_request().form.get("stay"):
@@ -46,9 +46,14 @@ def mark_incident_handled(incident_id: str, undo: bool = False, project: str = "
     return redirect(url("/", project=project, handled=not undo and incident.id))
 
 
-@route("POST", "/incidents/<incident_id>/mute", scope="admin")
+@route("POST", "/incidents/<incident_id>/mute", scope="respond")
 def mute_incident(incident_id: str, duration: Literal["1h", "4h", "1d", "7d"]) -> Html:
     return redirect(f"/incidents/{mutes.mute_incident(incident_id, parse_duration(duration)).id}")
+
+
+@route("POST", "/incidents/<incident_id>/unmute", scope="respond")
+def unmute_incident(incident_id: str) -> Html:
+    return redirect(f"/incidents/{mutes.unmute_incident(incident_id).id}")
 
 
 def _evidence(finding: Finding | None) -> dict[str, object]:

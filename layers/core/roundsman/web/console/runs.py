@@ -16,6 +16,7 @@ from roundsman.runs.loop.prompts import NOT_RUN
 from roundsman.runs.run import Run
 from roundsman.runs.transcript import RunStep, Transcript, read_transcript
 from roundsman.web import lookups
+from roundsman.web.authorization import why_read_only
 from roundsman.web.console.charts import plot_metrics
 from roundsman.web.console.pages import Html, page, url
 from roundsman.web.request import current_request
@@ -63,29 +64,30 @@ def show_run(run_id: str) -> Html:
     )
 
 
-@route("POST", "/runs/<run_id>/cancel", scope="admin")
+@route("POST", "/runs/<run_id>/cancel", scope="respond")
 def cancel(run_id: str) -> Html:
     return redirect(f"/runs/{manual.cancel(run_id).id}")
 
 
-@route("POST", "/runs/<run_id>/rerun", scope="admin")
+@route("POST", "/runs/<run_id>/rerun", scope="respond")
 def rerun(run_id: str, after: str = "") -> Html:
     """`after` is the latest run that the page knew of, so a second click finds the rerun that the first one made."""
     return redirect(f"/runs/{manual.rerun(run_id, idempotency_key=after).id}")
 
 
-@route("POST", "/runs/<run_id>/continue", scope="admin")
+@route("POST", "/runs/<run_id>/continue", scope="respond")
 def raise_and_continue(run_id: str) -> Html:
-    """Later runs get the higher cap too. It is never lowered, and a deleted agent is not brought back."""
+    """If the caller may edit the agent, its cap is raised too. It is never lowered, nor a deleted agent restored."""
     child = manual.continue_run(run_id, _higher_cap(records.load(run_id).run))
     current = stored.current()
-    if any(agent.name == child.agent and agent.max_rounds < child.max_rounds for agent in current.catalog.agents):
+    is_lower = any(each.name == child.agent and each.max_rounds < child.max_rounds for each in current.catalog.agents)
+    if is_lower and not why_read_only(current_request()):
         seen = {("agents", child.agent): current.fingerprint("agents", child.agent)}
         stored.apply({"agents": [{"name": child.agent, "max_rounds": child.max_rounds}]}, seen=seen)
     return redirect(f"/runs/{child.id}")
 
 
-@route("POST", "/runs/<run_id>/handled", scope="admin")
+@route("POST", "/runs/<run_id>/handled", scope="respond")
 def mark_handled(run_id: str, undo: bool = False) -> Html:
     run = manual.mark_handled(run_id, not undo)
     if current_request().form.get("stay"):

@@ -33,7 +33,7 @@ def open_import() -> Html:
     return _import_page()
 
 
-@route("POST", "/setup/import", scope="admin", max_body=MAX_BYTES)
+@route("POST", "/setup/import", scope="admin", edits_catalog=True, max_body=MAX_BYTES)
 def import_catalog() -> Html:
     """Only what was previewed is applied: a change to the text, or to the stored catalog, brings a new preview."""
     from roundsman.catalog.yaml_file import read_yaml  # Kept out of the other pages' cold start.
