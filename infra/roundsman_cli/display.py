@@ -11,6 +11,7 @@ from rich.text import Text
 from roundsman.brief.parts import Suspect
 from roundsman.domain.entities import Scope, with_scope
 from roundsman.domain.finding import Finding
+from roundsman.domain.lines import ShownLine
 from roundsman.incidents import wording
 from roundsman.incidents.incident import Incident, IncidentDetail
 from roundsman.runs.run import Run
@@ -42,6 +43,10 @@ def _ending(run: Run) -> RenderableType:
     if finding := run.finding:
         title = text(" · ".join(filter(None, [finding.verdict, with_scope(finding.entity, finding.scope)])), "bold")
         parts = _finding(finding)
+        if run.answer and (reply := run.answer.removesuffix(finding.note).strip()):
+            parts.insert(0, _markdown(reply))
+    elif run.answer:
+        parts = [_markdown(run.answer), *_cited(run.answer_evidence)]
     else:
         labelled = {
             "Error": run.error,
@@ -52,6 +57,8 @@ def _ending(run: Run) -> RenderableType:
         parts = [_labelled(label, value) for label, value in labelled.items() if value]
     if not parts:
         return title
+    if run.question:
+        parts.insert(0, _labelled("Question", run.question))
     footer = text(f"run {run.id} · {run.rounds}/{run.max_rounds} rounds · {_duration(run)} · {_cost(run)}", "dim")
     style = _STATUS_STYLES.get(run.status, "")
     return Panel(_spaced(parts), title=title, title_align="left", subtitle=footer, border_style=style, width=_WIDTH)
@@ -149,12 +156,12 @@ def _finding(finding: Finding) -> list[RenderableType]:
     parts: list[RenderableType] = [text(finding.headline, "bold")]
     if finding.next_step:
         parts.append(_labelled("Next step", finding.next_step))
-    parts.append(_markdown(finding.note))
-    cited = [
-        Text.assemble((f"[{line.id}] ", "cyan"), text(f"{line.entity}: {line.text}", "dim"))
-        for line in finding.evidence
-    ]
-    return [*parts, Text("\n").join(cited)] if cited else parts
+    return [*parts, _markdown(finding.note), *_cited(finding.evidence)]
+
+
+def _cited(lines: Sequence[ShownLine]) -> list[RenderableType]:
+    cited = [Text.assemble((f"[{line.id}] ", "cyan"), text(f"{line.entity}: {line.text}", "dim")) for line in lines]
+    return [Text("\n").join(cited)] if cited else []
 
 
 def _markdown(note: str) -> RenderableType:

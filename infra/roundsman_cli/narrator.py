@@ -82,8 +82,10 @@ def _progress_lines(run: Run, transcript: dict[str, Any]) -> list[tuple[str, str
     progress = [
         ("brief", f"{len(brief['lines'])} lines; " + (f"suspects: {suspects}" if suspects else "nothing stands out"))
     ]
+    if run.is_follow_up:  # The brief and the earlier steps were shown with the run that it continues.
+        progress = []
     rounds = 0
-    for step in transcript["steps"]:
+    for step in transcript["steps"][run.inherited_steps :]:
         rounds += step["call"] == "round"
         stage = _CLOSING_CALLS.get(step["call"], f"round {rounds}/{run.max_rounds}")
         progress.append((stage, _summary(Reply.model_validate(step["reply"]))))

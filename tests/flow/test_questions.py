@@ -12,6 +12,7 @@ from roundsman.runs import manual, questions, records
 from roundsman.store import limits
 from tests.support.scripted_model import conclude, say
 from tests.support.system import ANTHROPIC, BEDROCK, LOOK, agent, alarm, finding, logs
+from tests.support.web import error_of
 
 ANSWER = say("No, it was the disk [E1].")
 
@@ -177,3 +178,43 @@ def test_the_built_in_analyst_says_that_questions_need_a_model_until_the_agent_h
     stored.apply({"agents": [{"name": "looker", "model": BEDROCK}]})
     model.script(ANSWER)
     assert asked(system, parent, "Now?", questions.follow_up).answer == "No, it was the disk [E1]."
+
+
+def test_the_api_redacts_a_question_records_who_asked_and_lists_it(system, model, api, monkeypatch):
+    model.script(finding(), ANSWER)
+    parent = system.run()
+    for question in (" \n", "x" * 2_001):
+        assert (
+            "question" in error_of(api.post(f"/api/runs/{parent.id}/ask", json={"question": question}), 400)["message"]
+        )
+    error_of(api.post("/api/runs/nope/ask", json={"question": "Why?"}), 404)
+    for question in ("Is password=hunter2hunter2 wrong?", "And?"):
+        api.post(f"/api/runs/{parent.id}/ask", json={"question": question})
+        system.stack.wait_idle()
+    monkeypatch.setattr("roundsman.web.api.questions._PAGE", 1)
+    page = api.get(f"/api/incidents/{parent.incident_id}/questions").json()
+    [first] = page["items"]
+    rest = api.get(f"/api/runs/{first['id']}/questions", params={"cursor": page["next"]}).json()
+    assert ([run["question"] for run in rest["items"]], rest["next"]) == (["And?"], None)
+    assert (first["requested_by"], first["answer_evidence"][0]["id"]) == ("tests", "E1")
+    assert "hunter2" not in first["question"] + model.requests[1].last_text
+    assert api.post(f"/api/runs/{parent.id}/rerun").json()["requested_by"] == "tests"
+
+
+@pytest.mark.parametrize(("question", "entity"), [("Why is Web-API's disk full?", "web-api"), ("What broke?", None)])
+def test_a_run_can_start_with_a_question_and_no_alarm_or_entity(system, model, api, question, entity):
+    model.script(ANSWER)
+    system.define(agent())
+    system.send(*logs("web", broken=False), *logs("web-api"))
+    api.post("/api/runs", json={"agent": "looker", "question": question})
+    [run] = system.runs(status="concluded")
+    assert (run.entity, run.outcome, run.requested_by, incidents.list_incidents().items) == (
+        entity,
+        "answer",
+        "tests",
+        [],
+    )
+    assert question in model.requests[0].first_text
+    assert "disk is full" in model.requests[0].first_text
+    assert asked(system, run, "And why?").answer
+    assert "Name the entity" in error_of(api.post("/api/runs", json={"agent": "looker"}), 400)["message"]

@@ -108,10 +108,25 @@ def findings(
 
 
 @app.command()
-def run(agent: str, entity: str, as_json: AsJson = False, url: Url = None, stack: Stack = None) -> None:
-    """Have an agent look at an entity now, and watch its rounds."""
+def run(
+    agent: str,
+    entity: Annotated[str, typer.Argument(help="Optional with --question.")] = "",
+    question: Annotated[str | None, typer.Option(help="End with an answer to this.")] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    stack: Stack = None,
+) -> None:
+    """Have an agent look at an entity now, or answer a question, and watch its rounds."""
     client = connect(url, stack)
-    _watch(client, client.post("runs", body={"agent": agent, "entity": entity}), as_json)
+    body = {"agent": agent, "entity": entity} | ({} if question is None else {"question": question})
+    _watch(client, client.post("runs", body=body), as_json)
+
+
+@app.command()
+def ask(run_id: str, text: str, as_json: AsJson = False, url: Url = None, stack: Stack = None) -> None:
+    """Ask a question of a run that has ended, and wait for the answer. To follow up, ask the answer's run."""
+    client = connect(url, stack)
+    _watch(client, client.post("runs", run_id, "ask", body={"question": text}), as_json)
 
 
 @app.command()
@@ -161,6 +176,8 @@ def _watch(client: Client, started: dict[str, Any], as_json: bool) -> None:
     from roundsman.runs.completion.messages import headline
 
     ended = _follow(client, started["id"], as_json)
+    if ended.question and ended.why_unanswered:
+        raise UserError(ended.why_unanswered)
     if ended.status == "skipped":
         raise UserError(f"{headline(ended)}. Raise that limit in the catalog, or wait until 00:00 UTC.")
 

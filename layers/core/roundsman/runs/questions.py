@@ -57,9 +57,10 @@ def follow_up(run_id: str, question: str, *, by: str, idempotency_key: str = "")
     too long to continue, it goes back to the first run."""
     asked = records.load(run_id)
     answered = (each for each in map(_find, reversed(ids_of_run(asked))) if each and each.answer and each.rounds)
+    root_id = asked.run.root_id or run_id
     with suppress(ConversationFullError):
-        return ask(next(answered, asked.run).id, question, by=by, idempotency_key=idempotency_key)
-    return ask(asked.run.root_id or run_id, question, by=by, idempotency_key=idempotency_key)
+        return ask(next((each.id for each in answered), root_id), question, by=by, idempotency_key=idempotency_key)
+    return ask(root_id, question, by=by, idempotency_key=idempotency_key)
 
 
 def run_to_ask(incident: IncidentRecord) -> str:
@@ -76,10 +77,10 @@ def of_incident(incident: IncidentRecord) -> list[Run]:
 
 def ids_of_run(checkpoint: Checkpoint) -> tuple[str, ...]:
     """The questions that were asked in the conversation that this run is part of, oldest first."""
-    if root_id := checkpoint.run.root_id:
-        with suppress(NotFoundError):  # The first run is the first to expire.
-            return records.load(root_id).state.question_ids
-    return checkpoint.state.question_ids
+    root = checkpoint
+    with suppress(NotFoundError):  # The first run is the first to expire.
+        root = records.load(checkpoint.run.root_id) if checkpoint.run.root_id else checkpoint
+    return ((root.run.id,) if root.run.question else ()) + root.state.question_ids
 
 
 def load_each(question_ids: Sequence[str]) -> list[Run]:

@@ -10,6 +10,7 @@ from roundsman.runs import manual, records
 from roundsman.runs.run import Run, StatusOrOutcome
 from roundsman.runs.transcript import RunStep, read_transcript
 from roundsman.web.api.schemas import DEFAULT_PAGE, Body, Limit, Page, Time
+from roundsman.web.request import current_request
 from roundsman.web.routing import route
 
 
@@ -27,7 +28,9 @@ class Conversation(Value):
 
 class StartRequest(Body):
     agent: str
-    entity: str
+    entity: str = ""
+    """Optional with a question: the run then looks at the entities that the question names, or else at all."""
+    question: str | None = None
 
 
 class ContinueRequest(Body):
@@ -129,14 +132,14 @@ def get_transcript(run_id: str) -> Conversation:
 
 @route("POST", "/api/runs", scope="respond")
 def start_run(body: StartRequest) -> Run:
-    """Start an agent on an entity now."""
-    return manual.start_run(body.agent, body.entity)
+    """Start an agent now, on an entity or with a question."""
+    return manual.start_run(body.agent, body.entity, question=body.question, by=current_request().actor)
 
 
 @route("POST", "/api/runs/<run_id>/rerun", scope="respond")
 def rerun(run_id: str) -> Run:
     """Run the agent, as it is now configured, on the same evidence. Returns the new run."""
-    return manual.rerun(run_id)
+    return manual.rerun(run_id, by=current_request().actor)
 
 
 @route("POST", "/api/runs/<run_id>/cancel", scope="respond")
@@ -148,7 +151,7 @@ def cancel_run(run_id: str) -> Run:
 @route("POST", "/api/runs/<run_id>/continue", scope="respond")
 def continue_run(run_id: str, body: ContinueRequest) -> Run:
     """Continue an exhausted run under a higher cap. Returns the new run."""
-    return manual.continue_run(run_id, body.max_rounds)
+    return manual.continue_run(run_id, body.max_rounds, by=current_request().actor)
 
 
 @route("POST", "/api/runs/<run_id>/handled", scope="respond")

@@ -28,19 +28,20 @@ def show_agent(name: str) -> Html:
 
 @route("POST", "/agents/<name>/run", scope="respond")
 def run_now(name: str) -> Html:
-    form = current_request().form
-    entity = form.get("entity", "")
+    request = current_request()
+    entity, question, key = (request.form.get(field, "") for field in ("entity", "question", "idempotency_key"))
     try:
-        return redirect(f"/runs/{manual.start_run(name, entity, form.get('idempotency_key', '')).id}")
+        run = manual.start_run(name, entity, key, question=question.strip() or None, by=request.actor)
     except UserError as error:
-        return _summary(name, error.http_status, entity, str(error))
+        return _summary(name, error.http_status, entity, question, str(error))
+    return redirect(f"/runs/{run.id}")
 
 
-def _summary(name: str, status: int = 200, entity: str = "", error: str = "") -> Html:
+def _summary(name: str, status: int = 200, entity: str = "", question: str = "", error: str = "") -> Html:
     catalog = stored.load()
     agent = catalog.agent(name)
     [(_, today)] = lookups.today([agent])
-    recent = records.list_runs(agent=name, limit=_RUNS_PLOTTED).items
+    recent = [run for run in records.list_runs(agent=name, limit=_RUNS_PLOTTED).items if not run.question]
     ran_out = any(run.status == "exhausted" and run.max_rounds >= agent.max_rounds for run in recent)
     return page(
         "agent",
@@ -52,6 +53,6 @@ def _summary(name: str, status: int = 200, entity: str = "", error: str = "") ->
         today=today,
         bars=plot_rounds(recent, agent.max_rounds),
         ran_out=ran_out,
-        values={"entity": entity},
-        errors={"entity": error},
+        values={"entity": entity, "question": question},
+        errors={"question" if question.strip() else "entity": error},
     )

@@ -16,6 +16,7 @@ from roundsman.web import lookups
 from roundsman.web.console.call_map import plot_calls
 from roundsman.web.console.charts import plot_metrics
 from roundsman.web.console.pages import Html, page, url
+from roundsman.web.console.questions import questions_of_incident
 from roundsman.web.console.runs import lines_of_finding
 from roundsman.web.request import current_request
 from roundsman.web.responses import redirect
@@ -34,6 +35,7 @@ def show_incident(incident_id: str) -> Html:
         own_scope=Scope(account=settings().account_id, region=settings().region),
         call_map=plot_calls(incident),
         runs=lookups.runs_by_id(incident.run_ids[-_LATEST_RUNS:]),
+        questions=questions_of_incident(incident),
         **_evidence(incident.finding),
     )
 

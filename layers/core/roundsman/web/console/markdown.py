@@ -12,14 +12,15 @@ from markupsafe import Markup, escape
 _CITATIONS = re.compile(r"\[(E\d+(?:, ?E\d+){0,19})\]|\b(E\d+)\b")
 
 
-def render_markdown(text: str, lines: Collection[str] = ()) -> Markup:
-    """Citations of the ids in `lines` become links to those lines, on the same page."""
-    return Markup(_parser().render(text, {"lines": lines}))
+def render_markdown(text: str, lines: Collection[str] = (), prefix: str = "") -> Markup:
+    """Citations of the ids in `lines` become links to those lines, on the same page. Each run numbers its own lines,
+    so on a page with several runs' lines, their anchors have a `prefix`."""
+    return Markup(_parser().render(text, {"lines": lines, "prefix": prefix}))
 
 
 def render_inline(text: str, lines: Collection[str] = ()) -> Markup:
     """A sentence, such as a next step, in which only `code` is marked up: `*` and `_` may belong to a command."""
-    return Markup(_parser("zero").renderInline(text, {"lines": lines}))
+    return Markup(_parser("zero").renderInline(text, {"lines": lines, "prefix": ""}))
 
 
 @cache
@@ -43,6 +44,7 @@ def _text(_: object, tokens: Sequence[Token], at: int, options: object, env: dic
         ids = re.findall(r"E\d+", found[0])
         if not any(line in env["lines"] for line in ids):
             return found[0]
-        return " ".join(f'<a class="cite" href="#{line}">{line}</a>' if line in env["lines"] else line for line in ids)
+        link = Markup('<a class="cite" href="#{0}{1}">{1}</a>')
+        return " ".join(link.format(env["prefix"], line) if line in env["lines"] else line for line in ids)
 
     return _CITATIONS.sub(linked, str(escape(tokens[at].content)))

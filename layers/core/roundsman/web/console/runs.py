@@ -19,6 +19,7 @@ from roundsman.web import lookups
 from roundsman.web.authorization import why_read_only
 from roundsman.web.console.charts import plot_metrics
 from roundsman.web.console.pages import Html, page, url
+from roundsman.web.console.questions import questions_of_run
 from roundsman.web.request import current_request
 from roundsman.web.responses import redirect
 from roundsman.web.routing import route
@@ -49,7 +50,7 @@ def show_run(run_id: str) -> Html:
     transcript = read_transcript(run_id)
     run = transcript.checkpoint.run
     suspect_lines = {suspect.entity: suspect.evidence[:_LINES_PER_SUSPECT] for suspect in run.suspects}
-    texts = [run.partial_note or "", *(step.reply.text for step in transcript.steps)]
+    texts = [run.partial_note or "", *(step.reply.text for step in transcript.steps[run.inherited_steps :])]
     if run.is_news and not run.finding:
         texts += [line for ids in suspect_lines.values() for line in ids]
     return page(
@@ -72,13 +73,13 @@ def cancel(run_id: str) -> Html:
 @route("POST", "/runs/<run_id>/rerun", scope="respond")
 def rerun(run_id: str, after: str = "") -> Html:
     """`after` is the latest run that the page knew of, so a second click finds the rerun that the first one made."""
-    return redirect(f"/runs/{manual.rerun(run_id, idempotency_key=after).id}")
+    return redirect(f"/runs/{manual.rerun(run_id, idempotency_key=after, by=current_request().actor).id}")
 
 
 @route("POST", "/runs/<run_id>/continue", scope="respond")
 def raise_and_continue(run_id: str) -> Html:
     """If the caller may edit the agent, its cap is raised too. It is never lowered, nor a deleted agent restored."""
-    child = manual.continue_run(run_id, _higher_cap(records.load(run_id).run))
+    child = manual.continue_run(run_id, _higher_cap(records.load(run_id).run), by=current_request().actor)
     current = stored.current()
     is_lower = any(each.name == child.agent and each.max_rounds < child.max_rounds for each in current.catalog.agents)
     if is_lower and not why_read_only(current_request()):
@@ -101,7 +102,7 @@ def lines_of_finding(transcript: Transcript, finding: Finding) -> dict[str, Show
 
 def _higher_cap(run: Run) -> int | None:
     """The advised cap, or the agent's own if someone has since set a higher one."""
-    advised = raised_cap(run.max_rounds) if run.status == "exhausted" else None
+    advised = raised_cap(run.max_rounds) if run.status == "exhausted" and not run.question else None
     return advised and max([advised, *(agent.max_rounds for agent in stored.load().agents if agent.name == run.agent)])
 
 
@@ -113,6 +114,7 @@ def _page_context(transcript: Transcript) -> dict[str, object]:
         "setup": setup,
         "metric_chart": plot_metrics(setup.brief.chart) if setup else None,
         "child_runs": child_runs,
+        "questions": questions_of_run(transcript),
         "is_live": not transcript.checkpoint.state.settled or any(each.status == "running" for each in child_runs),
     }
 
@@ -136,7 +138,8 @@ def _cited(transcript: Transcript, *texts: str) -> dict[str, ShownLine]:
 def _exchanges(transcript: Transcript) -> list[Exchange]:
     answers = [*(step.prompt for step in transcript.steps[1:]), transcript.checkpoint.state.prompt]
     exchanges, rounds = [], 0
-    for step, answer in zip(transcript.steps, answers, strict=False):
+    first = transcript.checkpoint.run.inherited_steps
+    for step, answer in zip(transcript.steps[first:], answers[first:], strict=False):
         rounds += step.call == "round"
         results = answer.results if answer and answer != step.prompt else ()
         if step is transcript.steps[-1] and transcript.checkpoint.run.status == "concluded":

@@ -46,14 +46,17 @@ function toggleCitation(link, event) {
   const wasOpen = link.ariaExpanded === "true";
   all(".opened").forEach((opened) => opened.remove());
   all(".cite[aria-expanded]").forEach((other) => (other.ariaExpanded = "false"));
-  if (wasOpen) return;
+  if (!wasOpen) openCitation(link, line).scrollIntoView({ block: "nearest" });
+}
+
+function openCitation(link, line) {
   const opened = Object.assign(document.createElement("div"), { className: "line opened", role: "status" });
   opened.append(...line.cloneNode(true).childNodes);
   const item = link.closest("li");
   if (item) item.append(opened);
   else link.closest("p, h3, table").after(opened);
   link.ariaExpanded = "true";
-  opened.scrollIntoView({ block: "nearest" });
+  return opened;
 }
 
 // Forms
@@ -104,26 +107,77 @@ async function readChosenFile(input) {
 
 let lastSeen = document.querySelector("main").innerHTML;
 
+function isInUse(form) {
+  const untouched = form.cloneNode(true);
+  untouched.reset();
+  const [now, before] = [form, untouched].map((each) => String(new URLSearchParams(new FormData(each))));
+  return now !== before || form.querySelector(":is(input, textarea, select):focus");
+}
+
+function ancestors(node) {
+  return node.matches("main") ? [node] : [...ancestors(node.parentElement), node];
+}
+
+// Maps the fresh page's copy of each form in use, and of its ancestors, to the element on screen. Those elements must stay
+// where they are: moving one would drop the focus, close a phone's keyboard and cut short a word being composed.
+function elementsToKeep(main, fresh) {
+  const identity = (form) => [form.getAttribute("action"), ...ancestors(form).map((each) => each.tagName)].join();
+  const kept = new Map();
+  for (const form of all("form", main).filter(isInUse)) {
+    const place = all("form", main).filter((each) => identity(each) === identity(form)).indexOf(form);
+    const copy = all("form", fresh).filter((each) => identity(each) === identity(form))[place];
+    if (!copy) throw new Error("A form that is in use has left the page.");
+    const onScreen = ancestors(form);
+    ancestors(copy).forEach((each, depth) => kept.set(each, onScreen[depth]));
+  }
+  return kept;
+}
+
+function updateAround(element, fresh, kept) {
+  if (element.matches("form")) return;
+  for (const name of element.getAttributeNames()) if (!fresh.hasAttribute(name)) element.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) element.setAttribute(name, value);
+  const staying = new Set(kept.values());
+  for (const child of [...element.childNodes]) if (!staying.has(child)) child.remove();
+  let next = element.firstChild;
+  for (const child of [...fresh.childNodes]) {
+    if (kept.has(child)) {
+      updateAround(kept.get(child), child, kept);
+      next = kept.get(child).nextSibling;
+    } else element.insertBefore(child, next);
+  }
+}
+
 async function refresh() {
   const answer = await fetch(location.href, { redirect: "error" });
   if (!answer.ok) throw new Error(answer.statusText);
   const page = new DOMParser().parseFromString(await answer.text(), "text/html");
   const [main, fresh] = [document, page].map((each) => each.querySelector("main"));
   if (fresh.innerHTML === lastSeen) return;
+  const kept = elementsToKeep(main, fresh);
   lastSeen = fresh.innerHTML;
+  all("noscript", fresh).forEach((each) => each.remove()); // DOMParser runs no scripts, so it parses their content.
+  const cited = main.querySelector(".cite[aria-expanded=true]")?.hash;
   for (const details of all("details[id]", main)) page.getElementById(details.id)?.toggleAttribute("open", details.open);
   const focused = all("a, button, summary", main).indexOf(document.activeElement);
   const wasOn = document.activeElement.textContent;
-  main.replaceWith(fresh);
-  const controls = all("a, button, summary", fresh);
+  updateAround(main, fresh, kept);
+  const controls = all("a, button, summary", main);
   if (focused >= 0) [controls[focused], ...controls].find((each) => each?.textContent === wasOn)?.focus({ preventScroll: true });
   document.title = document.getElementById("news").textContent = page.title;
   showTimes();
+  const link = all("a.cite", main).find((each) => each.hash === cited);
+  if (link) openCitation(link, document.getElementById(cited.slice(1)));
+}
+
+// A part of a page, such as a question that is being answered, may ask for more frequent updates than the page does.
+function secondsToNextUpdate() {
+  return Math.min(...all("[data-live]").map((each) => Number(each.dataset.live) || Infinity));
 }
 
 async function keepFresh() {
   let seconds;
-  while ((seconds = Number(document.querySelector("main").dataset.live))) {
+  while ((seconds = secondsToNextUpdate()) < Infinity) {
     await new Promise((wake) => setTimeout(wake, seconds * 1000));
     if (document.hidden || !getSelection().isCollapsed) continue;
     document.getElementById("stale").hidden = await refresh().then(() => true, () => false);
