@@ -1506,6 +1506,10 @@ Resources:
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:Query]
                 Resource: !GetAtt RunsTable.Arn
               - Effect: Allow
+                Action: dynamodb:DeleteItem
+                Resource: !GetAtt RunsTable.Arn
+                Condition: {ForAllValues:StringEquals: {dynamodb:LeadingKeys: [memories, retractions]}}
+              - Effect: Allow
                 Action: dynamodb:Query
                 Resource:
                   - !Sub ${RunsTable.Arn}/index/by_time

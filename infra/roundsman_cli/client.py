@@ -21,11 +21,11 @@ class Client:
     def get(self, *path: str, **query: object) -> Any:
         return self._request("GET", path, query, None)
 
-    def get_all(self, *path: str) -> list[Any]:
+    def get_all(self, *path: str, **query: object) -> list[Any]:
         """The items of every page of a list."""
-        pages = [self.get(*path, limit=200)]
+        pages = [self.get(*path, **query, limit=200)]
         while pages[-1]["next"]:
-            pages.append(self.get(*path, limit=200, cursor=pages[-1]["next"]))
+            pages.append(self.get(*path, **query, limit=200, cursor=pages[-1]["next"]))
         return [item for page in pages for item in page["items"]]
 
     def post(self, *path: str, body: bytes | dict[str, Any] | None = None, **query: object) -> Any:

@@ -213,6 +213,7 @@ def use_the_api(api, visitor, monkeypatch):
         for path in ("/api/runs", "/api/findings"):
             api.get(path, params=filters).raise_for_status()
     run = f"/api/runs/{records.list_runs(agent='first', status='concluded').items[0].id}"
+    api.post(f"{run}/feedback", json={"correct": False}).raise_for_status()
     for path in ("/", f"{run}/transcript", f"{run}/export", "/api/tokens"):
         api.get(path).raise_for_status()
     api.post("/api/events", json=[{"time": now().isoformat(), "entity": "web", "message": "Up."}]).raise_for_status()

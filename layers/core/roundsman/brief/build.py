@@ -1,12 +1,13 @@
 """The brief: what a model is handed in its first prompt."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from roundsman.brief.breach import Breach, compared_rates, find_breach
 from roundsman.brief.chart import draw_chart
 from roundsman.brief.citations import Citations
+from roundsman.brief.error_patterns import error_patterns
 from roundsman.brief.facts import CharBudget, alarm_line, event_line, in_time_order
 from roundsman.brief.operations import operation_lines
 from roundsman.brief.parts import Brief, Suspect
@@ -36,6 +37,7 @@ _STATES_BUDGET = 1200
 _CHANGES_BUDGET = 1200
 _OTHER_ALARMS_BUDGET = 450
 _FINDINGS_BUDGET = 500
+_MEMORIES_BUDGET = 1400
 _STEADY_ERRORS_BUDGET = 500
 _OTHER_SIGNALS_BUDGET, _BESIDE_A_SUSPECT_BUDGET = 1500, 500
 _ROSTER_BUDGET = 1200
@@ -45,12 +47,15 @@ _MAX_TOP_WHY, _MAX_OTHER_WHY = 600, 220
 _MAX_CITED = 5
 _MAX_STEADY_QUOTE = 180
 _SIGNALS_PER_ENTITY = 3
+_MEMORIES = "From memory, which is no evidence about this incident and played no part in the ranking"
 
 
-def build_brief(evidence: Evidence, focus: Focus, citations: Citations | None = None) -> Brief:
+def build_brief(
+    evidence: Evidence, focus: Focus, citations: Citations | None = None, memories: Sequence[Line] = ()
+) -> Brief:
     """Rank the events in the focus's time range. Their order matters only among the lines of a stack trace."""
     dataset = build_dataset(evidence.events, focus)
-    return write_brief(dataset, rank(dataset), evidence, citations or Citations(until=focus.until))
+    return write_brief(dataset, rank(dataset), evidence, citations or Citations(until=focus.until), memories)
 
 
 def summarise_suspects(ranking: Ranking) -> tuple[Suspect, ...]:
@@ -58,7 +63,9 @@ def summarise_suspects(ranking: Ranking) -> tuple[Suspect, ...]:
     return tuple(_suspect(ranked, ranking, ()) for ranked in ranking.suspects)
 
 
-def write_brief(dataset: Dataset, ranking: Ranking, evidence: Evidence, citations: Citations) -> Brief:
+def write_brief(
+    dataset: Dataset, ranking: Ranking, evidence: Evidence, citations: Citations, memories: Sequence[Line] = ()
+) -> Brief:
     known = len(citations.added)
     gaps = gap_remarks(dataset, evidence, _GAPS_BUDGET)
 
@@ -70,7 +77,8 @@ def write_brief(dataset: Dataset, ranking: Ranking, evidence: Evidence, citation
         sum(map(citations.cost, _suspects_summary(dataset, ranking, uncited))) + len(uncited) * _MAX_CITED * 7
     )
     left = BRIEF_LIMIT - len(opening) - len(missing) - summary_budget - 3
-    body = citations.show(_body(dataset, ranking, CharBudget(citations, left - _HEADINGS_BUDGET)), left)
+    headings = _HEADINGS_BUDGET + (len(_MEMORIES) + 3 if memories else 0)
+    body = citations.show(_body(dataset, ranking, memories, CharBudget(citations, left - headings)), left)
     suspects = [_suspect(ranked, ranking, _cited(ranked, ranking, citations)) for ranked in ranking.suspects]
     summary = citations.show(_suspects_summary(dataset, ranking, suspects), summary_budget)
     return Brief(
@@ -79,6 +87,7 @@ def write_brief(dataset: Dataset, ranking: Ranking, evidence: Evidence, citation
         lines=tuple(citations.added[known:]),
         gaps=tuple(map(redact, evidence.gaps)),
         chart=draw_chart(dataset, ranking),
+        error_patterns=error_patterns(ranking),
     )
 
 
@@ -155,7 +164,7 @@ def _cited(suspect: Ranked, ranking: Ranking, citations: Citations) -> tuple[str
     return tuple(dict.fromkeys(filter(None, map(citations.id_of, _supporting_lines(suspect, ranking)))))
 
 
-def _body(dataset: Dataset, ranking: Ranking, budget: CharBudget) -> EvidenceText:
+def _body(dataset: Dataset, ranking: Ranking, memories: Sequence[Line], budget: CharBudget) -> EvidenceText:
     """The budget goes to the sections in order of priority. Each section is then sorted by time."""
     supporting = [_supporting_lines(suspect, ranking) for suspect in ranking.suspects]
     cited = budget.take(chain.from_iterable(supporting[:1]), _TOP_SUSPECT_BUDGET)
@@ -171,6 +180,7 @@ def _body(dataset: Dataset, ranking: Ranking, budget: CharBudget) -> EvidenceTex
     alarms = [alarm for alarm in reversed(firing(dataset)) if not _triggered_run(dataset, alarm.entity, alarm.name)]
     alarms.sort(key=lambda alarm: -ranking.relevance[alarm.entity])
     also_firing = budget.take(map(alarm_line, alarms), _OTHER_ALARMS_BUDGET)
+    remembered = budget.take(memories, _MEMORIES_BUDGET)
     findings = sorted(dataset.findings, key=lambda past: (ranking.relevance[past.entity], past.time), reverse=True)
     found_before = budget.take(map(event_line, findings), _FINDINGS_BUDGET)
 
@@ -199,6 +209,7 @@ def _body(dataset: Dataset, ranking: Ranking, budget: CharBudget) -> EvidenceTex
         *_section("Timeline of what differs from before", moved, len(signals), breach),
         *_section("Errors that were there before", steady, 0),
         *_section("Rare lines, of which most are harmless and one may be the cause", rare, rare_total if rare else 0),
+        *_section(_MEMORIES, remembered, 0),
     ]
 
 

@@ -50,3 +50,5 @@ class Brief(Value):
     lines: tuple[ShownLine, ...]
     gaps: tuple[str, ...] = ()
     chart: Chart = Chart()
+    error_patterns: tuple[str, ...] = ()
+    """The log templates of its new errors, by which a later brief recalls this incident."""

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from roundsman.brief.parts import Suspect
 from roundsman.domain.entities import Scope
+from roundsman.domain.feedback import Feedback
 from roundsman.domain.finding import Finding
 from roundsman.domain.values import Value
 
@@ -29,7 +30,7 @@ class IncidentAlarm(Value):
 
 class HistoryEntry(Value):
     time: datetime
-    kind: Literal["fired", "recovered", "run_started", "run_ended", "waiting", "handled", "reopened"]
+    kind: Literal["fired", "recovered", "run_started", "run_ended", "waiting", "handled", "reopened", "rated"]
     text: str
     run_id: str | None = None
 
@@ -48,7 +49,7 @@ class Incident(Value):
     id: str
     status: IncidentStatus = "open"
     entity: str | None
-    """The cause: the finding's entity, else the top suspect, else the first alarm's entity."""
+    """The cause: the finding's entity, else the top suspect, else the first alarm's entity. A rating corrects it."""
     scope: Scope | None = None
     projects: tuple[str, ...]
     alarms: tuple[IncidentAlarm, ...] = ()
@@ -64,6 +65,8 @@ class Incident(Value):
     suspects: tuple[Suspect, ...] = ()
     """From the ranking, with no model."""
     finding: Finding | None = None
+    feedback: Feedback | None = None
+    """The rating of that finding."""
     result: Result | None = None
     opened_at: datetime
     updated_at: datetime

@@ -52,7 +52,7 @@ def with_firing(
         handled_at=None,
         updated_at=at,
     )
-    return _logged(incident, at, "fired", f"{alarm.name} fired on {with_scope(alarm.entity, alarm.scope)}.")
+    return logged(incident, at, "fired", f"{alarm.name} fired on {with_scope(alarm.entity, alarm.scope)}.")
 
 
 def with_recovery(incident: IncidentRecord, alarm_id: str, recovered_at: datetime, at: datetime) -> IncidentRecord:
@@ -62,7 +62,7 @@ def with_recovery(incident: IncidentRecord, alarm_id: str, recovered_at: datetim
     recovered = alarm.model_copy(update={"state": "recovered", "recovered_at": recovered_at})
     incident = incident.but(alarms=tuple(recovered if each is alarm else each for each in incident.alarms))
     text = f"{alarm.name} recovered on {with_scope(alarm.entity, alarm.scope)}."
-    return _logged(incident.but(updated_at=at), at, "recovered", text)
+    return logged(incident.but(updated_at=at), at, "recovered", text)
 
 
 def without_alarm(incident: IncidentRecord, alarm_id: str) -> IncidentRecord:
@@ -80,7 +80,7 @@ def with_wait(
     if waiting_for == before.waiting_for or waiting_for == "grouping":
         return incident
     incident = incident.but(notify_at=at) if waiting_for in LIMITS else incident
-    return _logged(incident, at, "waiting", f"{agent} is waiting for {_WAITING_FOR[waiting_for]}.")
+    return logged(incident, at, "waiting", f"{agent} is waiting for {_WAITING_FOR[waiting_for]}.")
 
 
 def with_mute(
@@ -89,7 +89,7 @@ def with_mute(
     if (incident.muted_by, incident.muted_until) == (mute, until):
         return incident
     text = f"Muted by {by or mute} until {until:%Y-%m-%d %H:%M} UTC."
-    return _logged(incident.but(muted_by=mute, muted_until=until), at, "waiting", text)
+    return logged(incident.but(muted_by=mute, muted_until=until), at, "waiting", text)
 
 
 def without_mute(incident: IncidentRecord, at: datetime, by: str | None = None) -> IncidentRecord:
@@ -107,7 +107,7 @@ def without_mute(incident: IncidentRecord, at: datetime, by: str | None = None) 
             },
             notified={name: each.model_copy(update={"report": ""}) for name, each in incident.notified.items()},
         )
-    return _logged(
+    return logged(
         incident, at, "reopened" if incident.firing else "waiting", f"Unmuted by {by}." if by else "The mute ended."
     )
 
@@ -130,7 +130,7 @@ def with_run(
     incident = incident.but(
         run_ids=(*incident.run_ids, run_id)[-_MAX_RUNS:], projects=tuple(dict.fromkeys([*incident.projects, project]))
     )
-    return _logged(incident, at, "run_started", f"{agent} started.", run_id)
+    return logged(incident, at, "run_started", f"{agent} started.", run_id)
 
 
 def without_run(incident: IncidentRecord, run_id: str, at: datetime) -> IncidentRecord:
@@ -158,12 +158,14 @@ def with_result(
         is_new = finding.digest() != (incident.finding and incident.finding.digest())
         if is_new and incident.handled_at and _started_at(incident, result.run_id) > incident.handled_at:
             incident = incident.but(handled_at=None)
-        incident = incident.but(finding=finding, result=result, entity=finding.entity, scope=finding.scope)
+        # A run that only repeats a wrong finding does not make it a fact again.
+        if is_new or not (incident.finding and incident.finding.is_wrong):
+            incident = incident.but(finding=finding, result=result, entity=finding.entity, scope=finding.scope)
     elif result.kind in ("failed", "exhausted") and _is_dismissal_outdated(incident):
         incident = incident.but(finding=None, result=result)
     elif not incident.finding and (result.kind not in ("no_op", "cancelled") or not incident.result):
         incident = incident.but(result=result)
-    return _logged(incident.but(updated_at=at), at, "run_ended", f"{result.agent}: {result.headline}", result.run_id)
+    return logged(incident.but(updated_at=at), at, "run_ended", f"{result.agent}: {result.headline}", result.run_id)
 
 
 def _is_dismissal_outdated(incident: IncidentRecord) -> bool:
@@ -187,7 +189,7 @@ def rechecked(incident: IncidentRecord, agent: str, run_id: str, is_owed: bool, 
     if not is_owed:
         return _assigned(incident, agent, assigned.model_copy(update={"recheck_at": None}))
     incident = _assigned(incident, agent, Assignment(waiting_for="cooldown", until=at))
-    return _logged(incident, at, "waiting", f"CloudTrail delivered a related change late, so {agent} will run again.")
+    return logged(incident, at, "waiting", f"CloudTrail delivered a related change late, so {agent} will run again.")
 
 
 def with_handled(incident: IncidentRecord, handled: bool, at: datetime, by: str | None = None) -> IncidentRecord:
@@ -200,7 +202,7 @@ def with_handled(incident: IncidentRecord, handled: bool, at: datetime, by: str 
         notified={name: each.model_copy(update={"status": status}) for name, each in incident.notified.items()}
     )
     kind, text = ("handled", "Marked as handled") if handled else ("reopened", "Reopened")
-    return _logged(incident, at, kind, f"{text} by {by}." if by else f"{text}.")
+    return logged(incident, at, kind, f"{text} by {by}." if by else f"{text}.")
 
 
 def merged(kept: IncidentRecord, other: IncidentRecord, at: datetime) -> IncidentRecord:
@@ -208,6 +210,8 @@ def merged(kept: IncidentRecord, other: IncidentRecord, at: datetime) -> Inciden
     if other.firing and not other.muted_until:
         kept = without_mute(kept, at).but(muted_by=None)
     latest = max(kept, other, key=lambda each: each.finding.time.timestamp() if each.finding else 0)
+    if kept.finding and other.finding and kept.finding.digest() == other.finding.digest():
+        latest = next((each for each in (latest, kept, other) if each.finding and each.finding.is_wrong), latest)
     # A run that saw an incident before it recovered does not explain the other's alarms, which still fire.
     current = [each for each in (kept, other) if each.firing or not each.alarms]
     current = current if any(each.firing for each in current) else [kept, other]
@@ -258,6 +262,7 @@ def summarised(incident: IncidentRecord, at: datetime) -> IncidentRecord:
     if incident.muted_until and status == "open":
         wait = Assignment(waiting_for="mute", until=incident.muted_until)
     return incident.but(
+        feedback=incident.finding.feedback if incident.finding else None,
         alarm_count=len(incident.alarms),
         firing_count=len(firing),
         recovered_at=None if firing else max(filter(None, (a.recovered_at for a in incident.alarms)), default=None),
@@ -294,7 +299,7 @@ def _started_at(incident: IncidentRecord, run_id: str) -> datetime:
     return next((entry.time for entry in incident.history if entry.run_id == run_id), incident.opened_at)
 
 
-def _logged(incident: IncidentRecord, at: datetime, kind: str, text: str, run_id: str | None = None) -> IncidentRecord:
+def logged(incident: IncidentRecord, at: datetime, kind: str, text: str, run_id: str | None = None) -> IncidentRecord:
     entry = HistoryEntry.model_validate({"time": at, "kind": kind, "text": text, "run_id": run_id})
     return incident.but(history=_trimmed([*incident.history, entry]))
 

@@ -2,6 +2,7 @@
 
 import re
 import string
+from collections.abc import Iterable
 from itertools import chain
 
 from roundsman.logs.levels import STATUS, Severity, severity_of
@@ -58,6 +59,11 @@ def terms(text: str) -> set[str]:
     words = {word.translate(_UNJOIN) for word in _words(text[:READ_CHARACTERS].encode(errors="replace"))}
     parts = re.findall(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])", text[:READ_CHARACTERS])
     return words | {part.lower() for part in parts}
+
+
+def readable(words: Iterable[str]) -> str:
+    """A template's words, with their hyphens and underscores back."""
+    return " ".join(words).translate(_UNJOIN)
 
 
 def access_summary(line: str) -> str | None:

@@ -1,12 +1,13 @@
 """Copies an incident's status to its runs, whose `handled`, `recovered_at` and `superseded` the API also shows."""
 
 from contextlib import suppress
+from functools import partial
 
 from roundsman import audit
 from roundsman.domain.values import now
 from roundsman.errors import NotFoundError
+from roundsman.incidents import ratings, rules
 from roundsman.incidents import records as incidents
-from roundsman.incidents import rules
 from roundsman.incidents.incident import IncidentRecord
 from roundsman.runs import records
 from roundsman.runs.checkpoint import Checkpoint
@@ -25,7 +26,15 @@ def mark_handled(incident_id: str, handled: bool) -> IncidentRecord:
 def show_on_runs(incident: IncidentRecord) -> None:
     for run_id in incident.run_ids[-LATEST_RUNS:]:
         with suppress(NotFoundError):  # It has expired.
-            records.update(records.load(run_id), lambda latest: _showing(latest, incident))
+            run = records.update(records.load(run_id), lambda latest: _showing(latest, incident)).run
+            if incident.finding and incident.finding.run_id == run_id and incident.finding.feedback != run.feedback:
+                incidents.update(incident.id, partial(_with_latest_rating, run_id))
+
+
+def _with_latest_rating(run_id: str, incident: IncidentRecord) -> IncidentRecord:
+    """For a finding that was rated in the moment between its run's end and its arrival on the incident."""
+    finding = records.load(run_id).run.finding
+    return ratings.showing(incident, finding, now()) if finding else incident
 
 
 def _showing(checkpoint: Checkpoint, incident: IncidentRecord) -> Checkpoint:

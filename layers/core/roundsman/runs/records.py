@@ -42,6 +42,11 @@ def checkpoint_of(run_id: str, row: store.Row | None) -> Checkpoint:
     return Checkpoint(_run(row), RunState.model_validate_json(row.run_state), row.version)
 
 
+def saved(checkpoint: Checkpoint) -> Write:
+    """The write that stores it, unless the run has changed since it was loaded."""
+    return store.replacement(checkpoint.run.id, checkpoint.version, *_stored(checkpoint))
+
+
 def update(checkpoint: Checkpoint, change: Callable[[Checkpoint], Checkpoint]) -> Checkpoint:
     """Store `change(checkpoint)` with optimistic locking: on a conflict, reload and apply `change` again."""
     while (changed := change(checkpoint)) != checkpoint:

@@ -100,9 +100,13 @@ def create(run_id: str, listing: Listing, record: str, run_state: str, expires_a
 
 def replace(run_id: str, version: int, listing: Listing, record: str, run_state: str) -> bool:
     """False if the run has changed since it was read at `version`."""
+    return replacement(run_id, version, listing, record, run_state).attempt()
+
+
+def replacement(run_id: str, version: int, listing: Listing, record: str, run_state: str) -> Write:
     attributes = {**_attributes(run_id, listing, record, run_state), "version": version + 1}
     unchanged = Condition("version = :version", {":version": version})
-    return _table().update(run_id, _RUN, attributes, when=unchanged).attempt()
+    return _table().update(run_id, _RUN, attributes, when=unchanged)
 
 
 def count_held(run_id: str) -> Write:

@@ -23,6 +23,7 @@ _MODULES = (
     ("/api/events", "api.ingest"),
     ("/api/findings", "api.runs"),
     ("/api/runs", "api.runs"),
+    ("/api/runs", "api.feedback"),
     ("/api/", "api"),
     ("/mcp", "mcp"),
     ("/", "console"),

@@ -16,6 +16,7 @@ from roundsman.domain.events import EVENT_TYPES, Call, Event
 from roundsman.domain.focus import Evidence, Focus
 from roundsman.errors import TooLargeError
 from roundsman.logs.pipeline import cleaned
+from roundsman.sources.past_findings import without_wrong
 from roundsman.sources.pushed.sample import Sample
 from roundsman.sources.pushed.scan import Scan, all_batches
 from roundsman.sources.reading import Reading
@@ -53,6 +54,7 @@ class PushedSource(Source):
 
     def discover(self, reading: Reading, topology: Topology) -> None:
         self._evidence = read_pushed(self.query.focus, self.query.types)
+        self._evidence.events = without_wrong(self._evidence.events)
         topology.add_events(self._evidence.events)
 
     def read(self, reading: Reading, topology: Topology) -> list[Event]:
