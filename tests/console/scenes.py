@@ -72,7 +72,6 @@ def busy_night(system, model):
         "destination-form": "/setup/destinations/email/edit",
         "new-agent": "/setup/agents/new",
         "import": "/setup/import",
-        "incidents": "/incidents?since=30d",
         "not-found": "/runs/unknown",
         "sign-in": "/sign-out/done",
     }
@@ -121,6 +120,8 @@ def _pages(agent_name, entity, found, failed, exhausted):
         "agent": f"/agents/{agent_name}",
         "agent-runs": f"/agents/{agent_name}/runs",
         "runs": "/runs",
+        "incidents": "/incidents?since=30d",
+        "report": "/report",
         "setup": "/setup",
         "agent-form": f"/setup/agents/{agent_name}/edit",
         "trigger-form": "/setup/triggers/incident/edit",

@@ -6,15 +6,15 @@ from datetime import datetime
 
 from roundsman.domain.events import Alarm
 from roundsman.domain.values import digest, now
-from roundsman.incidents import records, recoveries, rules
+from roundsman.incidents import firings, records, recoveries, rules
 from roundsman.incidents.alarm_state import AlarmState
 from roundsman.incidents.incident import IncidentAlarm, IncidentRecord
 from roundsman.incidents.keys import alarm_id
 from roundsman.store import incidents as store
 from roundsman.store.table import retry_if_overtaken
 
-# An alarm takes up to five of a transaction's 100 writes: its state, and two incidents with their places in the queue.
-_MAX_AT_ONCE = 20
+# An alarm takes up to six of a transaction's 100 writes: its state, its firing, and two incidents and queue entries.
+_MAX_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,16 @@ def _accept(batch: Sequence[tuple[Alarm, Mapping[str, str]]], at: datetime) -> l
     stored = {incident.id: incident for incident in found.values()}
     if len(batch) == 1 and (deferred := _defer_recovery(batch[0][0], before, found)):
         return [deferred]
-    incidents, states = dict(stored), {}
+    incidents, states, writes = dict(stored), {}, []
     for alarm, agents in batch:
         state = before.get(key := alarm_id(alarm))
         last = incidents[found[state.incident_id].id] if state and state.incident_id in found else None
         states[key], changed = _after(alarm, agents, state, last, at)
         incidents |= {incident.id: incident for incident in changed}
+        if changed and alarm.state == "firing":
+            writes.append(firings.logged(alarm, agents.values() or changed[-1].projects, changed[-1].id, at))
 
-    writes = [records.saved_alarm(key, state) for key, state in states.items() if state is not before.get(key)]
+    writes += [records.saved_alarm(key, state) for key, state in states.items() if state is not before.get(key)]
     for incident in list(incidents.values()):
         if incident is not stored.get(incident.id):
             incidents[incident.id], saved = records.saved(incident, stored.get(incident.id))

@@ -16,6 +16,7 @@ Outcome = Literal["finding", "no_op", "answer"]
 StatusOrOutcome = Literal[Status, Outcome]
 SkipReason = Literal["daily_cap", "budget", "handoff_limit", "quiet", "joined"]
 StartedBy = Literal["alarm", "storm", "second_look", "schedule", "handoff", "hand", "rerun", "continue", "question"]
+WOKEN_BY_ALARM: tuple[StartedBy, ...] = ("alarm", "storm", "second_look")
 Shelf = Literal["needs_action", "for_information", "handled"]
 
 
@@ -102,7 +103,7 @@ class Run(Value):
 
     @property
     def is_woken_by_alarm(self) -> bool:
-        return self.started_by in ("alarm", "storm", "second_look")
+        return self.started_by in WOKEN_BY_ALARM
 
     @property
     def is_follow_up(self) -> bool:

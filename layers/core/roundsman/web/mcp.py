@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic_core import to_json
 
 from roundsman.errors import UserError
-from roundsman.web.api import entities, incidents, overview, runs
+from roundsman.web.api import entities, incidents, overview, report, runs
 from roundsman.web.api.schemas import Limit
 from roundsman.web.error_responses import InvalidRequestError, describe_error
 from roundsman.web.request import Request, current_request
@@ -34,6 +34,7 @@ _VIEWS: tuple[Callable[..., Any], ...] = (
     runs.get_finding,
     runs.list_runs,
     runs.get_run,
+    report.get_report,
     entities.find_entities,
     entities.get_timeline,
     entities.get_brief,

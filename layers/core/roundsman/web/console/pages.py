@@ -26,7 +26,12 @@ from roundsman.web.routing import route
 Html = Response[Any]
 
 _HERE = Path(__file__).parent
-_ASSETS = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_ASSETS = {
+    "console.css": "text/css",
+    "report.css": "text/css",
+    "console.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
 
 
 def page(template: str, status: int = 200, /, **context: object) -> Html:
