@@ -37,6 +37,7 @@ def local_stack(
     ticking: bool = False,
     watch_aws: bool = False,
     pace: float = 1.0,
+    quiet_trial: bool = False,
 ) -> Iterator[Client]:
     try:
         model = check_model_name(model)
@@ -52,6 +53,7 @@ def local_stack(
         ticking=ticking,
         watch_aws=watch_aws,
         pace=pace,
+        quiet_trial=quiet_trial,
         prepare=lambda: _prepare(patch, token),
     )
     with stack:

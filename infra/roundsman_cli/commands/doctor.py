@@ -23,7 +23,8 @@ def doctor(
     from roundsman.domain.checks import Check
 
     client, checks = connect(url, stack), []
-    for subject in ["models", "evidence", "sources", "accounts", "schedules", *(["destinations"] if send else [])]:
+    subjects = ["trial", "models", "evidence", "sources", "accounts", "schedules"]
+    for subject in [*subjects, "destinations"] if send else subjects:
         try:
             checks += [Check.model_validate(item) for item in client.post("checks", subject)["items"]]
         except UserError as error:

@@ -38,12 +38,13 @@ def up(
     catalog: CatalogFile = None,
     model: Model = "builtin",
     kube_context: KubeContext = None,
+    quiet_trial: Annotated[bool, typer.Option("--quiet-trial", help="Send nobody anything.")] = False,
 ) -> None:
     """Run the local stack on loopback. ROUNDSMAN_TOKEN, if set, is its admin token."""
     from roundsman_cli.launch import local_stack
 
     data = data or home() / "data"
-    stack = local_stack(model=model, catalog=catalog, data=data, port=port, ticking=True)
+    stack = local_stack(model=model, catalog=catalog, data=data, port=port, ticking=True, quiet_trial=quiet_trial)
     # Ctrl+C can come before `_serve` is reached.
     with suppress(KeyboardInterrupt), cluster_of(kube_context), stack as client:
         say(f"Roundsman is up at {client.url}, with the model {model} and its data in {data}")

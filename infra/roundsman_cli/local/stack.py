@@ -52,6 +52,7 @@ class LocalStack:
         watch_aws: bool = False,
         ticking: bool = True,
         pace: float = 1.0,
+        quiet_trial: bool = False,
         prepare: Callable[[], None] = lambda: None,
     ) -> None:
         """`prepare` can use the store before any request is served or any run resumed, and may raise to stop there."""
@@ -60,6 +61,7 @@ class LocalStack:
         self.around_aws: AroundAws = lambda service, operation, params, call: call()
         self._data, self._model, self._catalog, self._port = data, model, catalog, port
         self._watch_aws, self._ticking, self._pace = watch_aws, ticking, pace
+        self._quiet_trial = quiet_trial
         self._template = Template(files.TEMPLATE)
         [integration] = self._template.ids("AWS::ApiGatewayV2::Integration")
         self._api = self._template.id_of(FUNCTION, self._template.get(integration, "IntegrationUri"))
@@ -160,6 +162,8 @@ class LocalStack:
         variables = {name: value or os.environ.get(name, "") for name, value in self._template.variables().items()}
         if self._watch_aws:
             variables["ROUNDSMAN_ACCOUNT_ID"], variables["ROUNDSMAN_REGION"] = user_account()
+        if self._quiet_trial:
+            variables["ROUNDSMAN_QUIET_TRIAL"] = "true"
         return variables | {
             "ROUNDSMAN_MODEL": self._model,
             "ROUNDSMAN_PUBLIC_URL": self.url,

@@ -38,6 +38,7 @@ class Settings(Value):
     )
     run_retention_days: PositiveInt = 90
     event_retention_days: PositiveInt = 14
+    quiet_trial: bool = False
     other_accounts: str = ""
     stack_id: str = ""
     brief_function: str = ""
@@ -71,5 +72,6 @@ def _validated(*values: str | None) -> Settings:
         name = str(error.errors()[0]["loc"][0])
         if name not in given:  # A missing variable is a bug in the template, not a user error.
             raise
-        # Only the counts can be wrong: all else is text.
-        raise UserError(f"{name} cannot be {given[name]!r}. Set it to a whole number from 1, or unset it.") from None
+        # Only switches and counts can be wrong: all else is text.
+        valid = "true or false" if error.errors()[0]["type"] == "bool_parsing" else "a whole number from 1"
+        raise UserError(f"{name} cannot be {given[name]!r}. Set it to {valid}, or unset it.") from None

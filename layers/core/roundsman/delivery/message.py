@@ -10,6 +10,7 @@ from roundsman.domain.values import Value, shorten
 # Longer than a headline or a next step may be, to leave room for a failure's cause.
 MAX_CHARACTERS = 550
 
+REPORT_KINDS = ("finding", "exhausted", "failed")
 STATUS_KINDS = ("recovered", "reopened")
 
 _LABELS = {

@@ -1,31 +1,41 @@
-"""One attempt to send one message to one destination. Retries belong to the caller."""
+"""One attempt to send one message to one destination. Retries belong to the caller.
+
+Everything that reaches a destination passes through `contacting`, which a quiet trial closes.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from roundsman.catalog.schema import Destination
+from roundsman.catalog.schema import Catalog, Destination
 from roundsman.delivery import slack, slack_bot, sns, webhook
 from roundsman.delivery.errors import DeliveryError, aws_failure
-from roundsman.delivery.message import STATUS_KINDS, Message
+from roundsman.delivery.message import REPORT_KINDS, STATUS_KINDS, Message
 from roundsman.delivery.slack_bot import Thread, ThreadGoneError
 from roundsman.secrets import MissingSecretError, Secret
 from roundsman.settings import settings
 
-__all__ = ["DeliveryError", "accepts", "refresh", "reply_only", "send"]
+__all__ = ["DeliveryError", "accepts", "contacting", "recipients", "refresh", "reply_only", "send"]
+
+QUIET_TRIAL = "This is a quiet trial, so nobody is sent anything."
+
+
+def recipients(catalog: Catalog) -> tuple[Destination, ...]:
+    """The destinations that are owed messages. In a quiet trial there are none, so nothing is tried or fails."""
+    return () if settings().quiet_trial else catalog.destinations
 
 
 def accepts(destination: Destination, message: Message) -> bool:
     if destination.type == "pagerduty":
-        return bool(message.alarms) and message.kind in ("finding", "exhausted", "failed")
+        return bool(message.alarms) and message.kind in REPORT_KINDS
     # A program that receives webhooks may know only the kinds of message that it was written for.
     return destination.type != "webhook" or destination.status_updates or message.kind not in STATUS_KINDS
 
 
 def send(message: Message, destination: Destination, reference: str | None = None) -> str | None:
     """Takes and returns the incident's thread, where the destination has threads. Raises `DeliveryError`."""
-    with _reading_secrets(destination):
+    with contacting(destination):
         match destination:
             case Destination(type="sns"):
                 sns.send(message, destination.topic_arn or settings().topic_arn)
@@ -56,13 +66,13 @@ def send(message: Message, destination: Destination, reference: str | None = Non
 def reply_only(message: Message, destination: Destination, reference: str) -> None:
     """Raises `ThreadGoneError` where `send` would start another thread."""
     if destination.token:
-        with _reading_secrets(destination):
+        with contacting(destination):
             slack_bot.reply(message, destination.token, Thread.of(reference))
 
 
 def refresh(message: Message, destination: Destination, reference: str | None) -> None:
     """Bring what was sent up to date: edit a thread's first message, or put the note on new alarms' incidents."""
-    with _reading_secrets(destination):
+    with contacting(destination):
         match destination:
             case Destination(type="slack", token=Secret() as token) if reference:
                 slack_bot.edit_first(message, token, Thread.of(reference))
@@ -73,7 +83,10 @@ def refresh(message: Message, destination: Destination, reference: str | None) -
 
 
 @contextmanager
-def _reading_secrets(destination: Destination) -> Iterator[None]:
+def contacting(destination: Destination) -> Iterator[None]:
+    """Raises `DeliveryError` in a quiet trial, or if the destination's secrets cannot be read."""
+    if settings().quiet_trial:
+        raise DeliveryError(QUIET_TRIAL, retryable=False)
     try:
         yield
     except MissingSecretError as error:

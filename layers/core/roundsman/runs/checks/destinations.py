@@ -3,7 +3,7 @@
 from roundsman.catalog import stored
 from roundsman.catalog.schema import Destination
 from roundsman.delivery.message import Message
-from roundsman.delivery.send import DeliveryError, send
+from roundsman.delivery.send import QUIET_TRIAL, DeliveryError, send
 from roundsman.domain.checks import Check
 from roundsman.domain.values import digest, now
 from roundsman.settings import settings
@@ -12,6 +12,8 @@ _READ_ONLY = "The key reads incidents, and the user exists. No note was added, s
 
 
 def check_destinations() -> list[Check]:
+    if settings().quiet_trial:
+        return [Check(name="destinations", ok=True, detail=f"They were not tested. {QUIET_TRIAL}")]
     none = Check(name="destinations", ok=False, detail="There are none, so nobody is notified. Add one to the catalog.")
     return [_check_destination(destination) for destination in stored.load().destinations] or [none]
 

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import Any
 
 from roundsman.brief.parts import Suspect
-from roundsman.delivery.message import Message, MessageAlarm
+from roundsman.delivery.message import REPORT_KINDS, Message, MessageAlarm
 from roundsman.domain.entities import Scope
 from roundsman.domain.values import digest, now, shorten
 from roundsman.incidents.incident import IncidentRecord, Notified, Result
@@ -20,7 +20,7 @@ _SUMMARIES = {
     "limit": "waiting for a daily cap or budget",
     "recovered": "recovered without being investigated",
     "reopened": "firing again, and not yet investigated",
-}
+} | dict.fromkeys(REPORT_KINDS, "still firing at the end of the quiet trial")
 _CONTENT = {"time", "kind", "agent", "entity", "scope", "verdict", "headline", "next_step", "link", "run_id"}
 _WITHOUT_NEWS = {"no_op": "Nothing to report", "cancelled": "The run was cancelled"}
 
@@ -129,7 +129,7 @@ def merged_message(incident: IncidentRecord, told: Notified) -> Message:
 
 def summary_of(alike: Sequence[Message]) -> Message:
     """One message for many of a kind. It names an alarm of each incident before it names a second of any."""
-    first = alike[0]
+    first = min(alike, key=lambda message: message.kind != "finding")
     alarms = [alarm for nth in zip_longest(*(message.alarms for message in alike)) for alarm in nth if alarm]
     incidents = "1 more incident" if len(alike) == 1 else f"{len(alike)} incidents"
     return Message(
@@ -138,7 +138,7 @@ def summary_of(alike: Sequence[Message]) -> Message:
         kind=first.kind,
         agent=first.agent,
         headline=f"{incidents} {_SUMMARIES[first.kind]}",
-        next_step=first.next_step,
+        next_step="Read what was found in the console." if first.kind in REPORT_KINDS else first.next_step,
         link=settings().public_url,
         incident_ids=tuple(message.incident_id or "" for message in alike),
         status=first.status,

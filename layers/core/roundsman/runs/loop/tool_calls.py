@@ -15,6 +15,7 @@ from roundsman.runs import records
 from roundsman.runs.loop import prompts
 from roundsman.runs.loop.endings import Continue
 from roundsman.runs.transcript import Setup, Transcript
+from roundsman.settings import settings
 from roundsman.sources import snapshot as snapshots
 from roundsman.telemetry import logger, safe_traceback
 from roundsman.tools.evidence import evidence_tools
@@ -94,6 +95,8 @@ def _tools(setup: Setup, evidence: RunEvidence) -> dict[str, Tool]:
 
 
 def _objection_to_writing(transcript: Transcript, is_first_try: bool) -> str | None:
+    if settings().quiet_trial:
+        return "Not run: this is a quiet trial, in which tools that write are turned off. Continue without it."
     if not is_first_try:
         return "This step was interrupted, so the call may or may not have taken effect. Check before you repeat it."
     # Read again: a person may have cancelled the run while the model was answering.

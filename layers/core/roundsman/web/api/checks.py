@@ -9,12 +9,20 @@ from roundsman.web.api.schemas import Page
 from roundsman.web.functions import FunctionError, invoke
 from roundsman.web.routing import route
 
+_QUIET_TRIAL = Check(
+    name="trial",
+    ok=True,
+    detail="This is a quiet trial: nobody is sent anything. To end it, set QuietTrial to false or drop --quiet-trial.",
+)
+
 
 @route("POST", "/api/checks/<subject>", scope="admin")
 def run_check(
-    subject: Literal["models", "evidence", "sources", "accounts", "schedules", "destinations"],
+    subject: Literal["trial", "models", "evidence", "sources", "accounts", "schedules", "destinations"],
 ) -> Page[Check]:
     """Try one part of the stack. `models` calls each model once, and `destinations` sends each a test message."""
+    if subject == "trial":
+        return Page(items=[_QUIET_TRIAL] if settings().quiet_trial else [])
     if subject == "schedules":
         return Page(items=check_schedules())
     functions = {
