@@ -82,8 +82,8 @@ def findings_list(findings: Sequence[Finding]) -> Group:
             finding.agent,
             f"run {finding.run_id}",
         ]
-        lines += [Text(), text(finding.headline, "bold"), text(" · ".join(filter(None, about)), "dim")]
-        lines += [_labelled("Next step", finding.next_step)] if finding.next_step else []
+        lines += [Text(), text(finding.shown_headline, "bold"), text(" · ".join(filter(None, about)), "dim")]
+        lines += _next_step(finding)
     return Group(*lines[1:])
 
 
@@ -93,7 +93,9 @@ def incidents_list(incidents: Sequence[Incident]) -> Group:
         lines += [Text(), *_incident_heading(incident)]
         if names := [alarm.name for alarm in incident.alarms]:
             lines.append(_labelled("Alarms", _first_of(names, incident.alarm_count)))
-        if incident.result and incident.result.next_step:
+        if incident.finding:
+            lines += _next_step(incident.finding)
+        elif incident.result and incident.result.next_step:
             lines.append(_labelled("Next step", incident.result.next_step))
         if wording.shows_suspects(incident):
             lines.append(_labelled("Top suspects", ", ".join(map(wording.suspect_name, incident.suspects))))
@@ -149,19 +151,28 @@ def _spaced(parts: Sequence[RenderableType]) -> Group:
 
 def status_text(run: Run) -> str:
     detail = (run.finding and run.finding.verdict) or run.outcome or run.reason
+    if run.finding and run.finding.is_wrong:
+        detail = "marked wrong"
     return f"{run.status} ({detail})" if detail else run.status
 
 
 def _finding(finding: Finding) -> list[RenderableType]:
-    parts: list[RenderableType] = [text(finding.headline, "bold")]
-    if finding.next_step:
-        parts.append(_labelled("Next step", finding.next_step))
+    parts: list[RenderableType] = [text(finding.shown_headline, "bold")]
+    parts += _next_step(finding)
     return [*parts, _markdown(finding.note), *_cited(finding.evidence)]
 
 
 def _cited(lines: Sequence[ShownLine]) -> list[RenderableType]:
     cited = [Text.assemble((f"[{line.id}] ", "cyan"), text(f"{line.entity}: {line.text}", "dim")) for line in lines]
     return [Text("\n").join(cited)] if cited else []
+
+
+def _next_step(finding: Finding) -> list[Text]:
+    """With its rating. A wrong finding's advice is left out."""
+    lines = [_labelled("Next step", finding.next_step)] if finding.next_step and not finding.is_wrong else []
+    if rating := finding.feedback:
+        lines.append(_labelled(f"Marked {'right' if rating.correct else 'wrong'}", f"by {rating.by}. {rating.details}"))
+    return lines
 
 
 def _markdown(note: str) -> RenderableType:

@@ -86,7 +86,7 @@ def focus_of(file: IncidentFile) -> Focus:
 def brief_of(file: IncidentFile) -> Brief:
     focus = focus_of(file)
     snapshot = collect(Query(focus, Catalog()), [partial(FileSource, file)])
-    return build_brief(snapshot, snapshot.focus)
+    return build_brief(snapshot, snapshot.focus, memories=file.header.memories if file.header else ())
 
 
 def brief_of_alarm(name: str, catalog_file: Path | None) -> Brief:

@@ -21,6 +21,12 @@ def showing(incident: IncidentRecord, finding: Finding, at: datetime) -> Inciden
         name: each.but(content=each.content | words) if each.content.get("run_id") == finding.run_id else each
         for name, each in incident.notified.items()
     }
+    ending = {"text": f"{finding.agent}: {finding.shown_headline}"}
+    history = (
+        entry.model_copy(update=ending) if (entry.kind, entry.run_id) == ("run_ended", finding.run_id) else entry
+        for entry in incident.history
+    )
+    incident = incident.but(history=tuple(history))
     if notified != incident.notified:
         incident = incident.but(notified=notified, notify_at=at)
     if not (incident.finding and incident.result and incident.finding.run_id == finding.run_id):

@@ -37,10 +37,15 @@ def _timeline(focus: Focus, catalog: Catalog) -> Timeline:
 
 
 def _brief(focus: Focus, catalog: Catalog) -> Brief:
-    from roundsman.brief.build import build_brief
+    from roundsman.brief.build import write_brief
+    from roundsman.brief.recall import recall
+    from roundsman.ranking.dataset import build_dataset
+    from roundsman.ranking.suspects import rank
 
     snapshot = _collect(focus, catalog)
-    return build_brief(snapshot, snapshot.focus)
+    dataset = build_dataset(snapshot.events, snapshot.focus)
+    ranking = rank(dataset)
+    return write_brief(dataset, ranking, snapshot, Citations(until=focus.until), recall(dataset, ranking, snapshot))
 
 
 def _collect(focus: Focus, catalog: Catalog) -> "Snapshot":

@@ -11,6 +11,7 @@ from roundsman.domain.entities import matches_any
 from roundsman.domain.events import Log
 from roundsman.domain.lines import EvidenceText, Line
 from roundsman.domain.values import shorten
+from roundsman.sources.past_findings import without_wrong
 from roundsman.sources.source import Query
 from roundsman.store import events as stored_events
 from roundsman.tools import arguments
@@ -90,7 +91,8 @@ class _Reader:
             if not view.events():
                 return [*view.caveats(), self._nothing("events", view)]
             focus = view.focus.model_copy(update={"entities": tuple(view.names())})
-            return timeline(view.snapshot, focus, view.snapshot.logs)
+            # A finding may have been marked wrong since the snapshot was made.
+            return without_wrong(timeline(view.snapshot, focus, view.snapshot.logs))
 
     def metrics(self, given: arguments.Metrics) -> EvidenceText:
         with self.evidence.view(given.entity, given.window, {"metric"}) as view:

@@ -1,13 +1,10 @@
 """Completes a finished run. Every part is idempotent. Notifications go last, so their failure blocks nothing else."""
 
-from datetime import timedelta
-
 from roundsman.catalog import stored
 from roundsman.catalog.schema import Catalog, Destination
 from roundsman.delivery.errors import NO_PAGERDUTY_INCIDENT
 from roundsman.delivery.message import Message
 from roundsman.delivery.send import DeliveryError, accepts
-from roundsman.domain.events import PastFinding
 from roundsman.domain.values import now
 from roundsman.incidents import records as incidents
 from roundsman.incidents.incident import IncidentRecord
@@ -23,6 +20,7 @@ from roundsman.runs.incidents import membership
 from roundsman.runs.loop.endings import after_reply
 from roundsman.runs.run import Delivery, Run
 from roundsman.runs.transcript import read_transcript
+from roundsman.sources.past_findings import past_finding
 from roundsman.sources.pushed import push
 from roundsman.telemetry import count
 
@@ -108,19 +106,9 @@ def _count_last_reply(run_id: str) -> Checkpoint:
 
 
 def _record_past_finding(checkpoint: Checkpoint) -> None:
-    """Show the finding to later runs. It is dated just after its evidence window, so a rerun does not see it."""
+    """Show the finding to later runs."""
     if finding := checkpoint.run.finding:
-        message = f"{finding.agent} found ({finding.verdict or 'no verdict'}): {finding.headline}"
-        push(
-            [
-                PastFinding(
-                    checkpoint.state.spec.focus.until + timedelta.resolution,
-                    finding.entity,
-                    message,
-                    scope=finding.scope,
-                )
-            ]
-        )
+        push([past_finding(finding, checkpoint.state.spec.focus)])
 
 
 def _pending_destinations(checkpoint: Checkpoint, incident: IncidentRecord, catalog: Catalog) -> list[Destination]:

@@ -18,7 +18,7 @@ def handoff_id(run_id: str, agent_name: str) -> str:
 
 def hand_off(checkpoint: Checkpoint, catalog: Catalog) -> None:
     run, spec = checkpoint.run, checkpoint.state.spec
-    if not (finding := run.finding):
+    if not (finding := run.finding) or finding.is_wrong:
         return
     targets = {agent.name: agent for agent in catalog.agents if agent.enabled}
     chain = (*run.chain, Link(run_id=run.id, agent=run.agent, verdict=finding.verdict, headline=finding.headline))

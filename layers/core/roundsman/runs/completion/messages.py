@@ -28,7 +28,7 @@ _WITHOUT_NEWS = {"no_op": "Nothing to report", "cancelled": "The run was cancell
 def headline(run: Run) -> str:
     """The headline for a run that people are notified of."""
     if run.finding:
-        return run.finding.headline
+        return run.finding.shown_headline
     if run.status == "skipped":
         limit, _ = _LIMITS[run.reason or ""]
         return shorten(f"{run.agent} has met its {limit}, and is skipping its firings", MAX_HEADLINE)
@@ -38,7 +38,7 @@ def headline(run: Run) -> str:
 
 def next_step(run: Run) -> str:
     if run.finding:
-        return run.finding.next_step
+        return run.finding.shown_next_step
     if run.status == "skipped":
         return _until_reset(run.reason or "")
     return shorten(run.advice or run.error or "", MAX_NEXT_STEP)
@@ -69,7 +69,7 @@ def message_of(run: Run, incident: IncidentRecord) -> Message:
             "next_step": next_step(run),
             "link": f"{settings().public_url}/{'findings' if run.finding else 'runs'}/{run.id}",
             "run_id": run.id,
-            "note": run.finding.note if run.finding else "",
+            "note": run.finding.note if run.finding and not run.finding.is_wrong else "",
         }
         | _about(incident, run.subject_scope)
     )

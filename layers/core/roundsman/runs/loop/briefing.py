@@ -4,12 +4,14 @@ from datetime import datetime
 
 from roundsman.brief.build import build_brief, write_brief
 from roundsman.brief.citations import Citations
+from roundsman.brief.recall import recall
 from roundsman.catalog import stored
 from roundsman.catalog.schema import Catalog
 from roundsman.domain.finding import Finding
 from roundsman.domain.focus import Focus
 from roundsman.domain.lines import EvidenceText, Line
 from roundsman.domain.values import shorten
+from roundsman.incidents import records as incidents
 from roundsman.incidents.causes import SUSPECTS_KEPT, diagnosis_of
 from roundsman.models.conversation import Prompt
 from roundsman.ranking.dataset import Dataset, build_dataset
@@ -20,12 +22,15 @@ from roundsman.runs.incidents import membership
 from roundsman.runs.incidents.grouping import apply_diagnoses
 from roundsman.runs.loop import prompts
 from roundsman.runs.loop.conclude import conclude_spec, has_conclude
+from roundsman.runs.loop.corrections import find_run, unless_wrong
 from roundsman.runs.loop.notes import without_citations
 from roundsman.runs.loop.takeover import take_over
+from roundsman.runs.run import Run
 from roundsman.runs.transcript import Setup, add_setup, read_transcript
 from roundsman.sources import snapshot as snapshots
 from roundsman.sources.aws import cloudtrail
 from roundsman.sources.collector import collect
+from roundsman.sources.past_findings import without_wrong
 from roundsman.sources.snapshot import Snapshot
 from roundsman.sources.source import Query
 from roundsman.tools.evidence import evidence_tools
@@ -113,11 +118,12 @@ def _set_up(checkpoint: Checkpoint, catalog: Catalog, snapshot: Snapshot, datase
     focus = snapshot.requested
 
     citations = Citations(until=focus.until)
-    brief = write_brief(dataset, ranking, snapshot, citations)
+    memories = recall(dataset, ranking, snapshot, _hidden_ratings(checkpoint.run))
+    brief = write_brief(dataset, ranking, snapshot, citations, memories)
     opening = prompts.as_evidence(brief.text)
-    if spec.handed:
-        handed = prompts.as_evidence(citations.show(_handed_page(spec.handed), _MAX_HANDED))
-        opening = f"{prompts.handed_over(spec.handed)}\n{handed}\n{opening}"
+    if finding := unless_wrong(spec.handed):
+        handed = prompts.as_evidence(citations.show(_handed_page(finding), _MAX_HANDED))
+        opening = f"{prompts.handed_over(finding)}\n{handed}\n{opening}"
     tools = [tool.spec for tool in evidence_tools(RunEvidence(focus, catalog))]
     tools += [tool.spec for tool in remote_tools]
     return Setup(
@@ -137,15 +143,26 @@ def _snapshot(checkpoint: Checkpoint, catalog: Catalog) -> Snapshot:
     run = checkpoint.run
     if run.started_by == "rerun" and run.parent_id:
         snapshots.copy(run.parent_id, run.id)
-    if not (snapshot := snapshots.load(run.id)):
+    if snapshot := snapshots.load(run.id):
+        snapshot.events = without_wrong(snapshot.events)
+    else:
         snapshot = collect(Query(checkpoint.state.spec.focus, catalog))
         snapshots.save(run.id, snapshot)
     return snapshot
+
+
+def _hidden_ratings(run: Run) -> set[str]:
+    """A rerun, and what it hands off to, tests the agent on its incident. It must not be told the answer."""
+    ancestors = filter(None, (find_run(link.run_id) for link in run.chain))
+    if not any(each.started_by == "rerun" for each in (run, *ancestors)):
+        return set()
+    incident = incidents.find(run.incident_id) if run.incident_id else None
+    return {incident.id, *incident.run_ids} if incident else set()
 
 
 def _handed_page(finding: Finding) -> EvidenceText:
     """The note's citations are ids of another run, so its lines are shown anew in their place."""
     note = shorten(without_citations(finding.note), _MAX_HANDED // 2)
     summary = Line(finding.time, finding.entity, "finding", f"{finding.verdict}: {finding.headline}\n{note}")
-    cited = finding.evidence[:_MAX_HANDED_LINES]
+    cited = without_wrong(finding.evidence)[:_MAX_HANDED_LINES]
     return [summary, *(Line(line.time, line.entity, line.kind, line.text) for line in cited)]

@@ -3,6 +3,7 @@
 from roundsman.models.conversation import CONCLUDE, Prompt, ToolCall, ToolResult
 from roundsman.runs.checkpoint import Checkpoint
 from roundsman.runs.loop import prompts
+from roundsman.runs.loop.corrections import corrections
 from roundsman.runs.transcript import Setup, Transcript, add_setup, add_step, read_transcript
 from roundsman.sources import snapshot as snapshots
 
@@ -23,6 +24,7 @@ def take_over(checkpoint: Checkpoint) -> tuple[Setup, Prompt, int]:
         text = prompts.follow_up(run.question, checkpoint.state.spec.agent, run.max_rounds)
     else:
         text = prompts.continued(run.max_rounds - run.rounds)
+    text = "\n".join([*corrections(parent), text])
     if not count:
         return parent.setup, Prompt(text=f"{parent.setup.opening}\n{text}", lines=parent.setup.brief.lines), count
     return parent.setup, _results_of_step(parent, count - 1).model_copy(update={"text": text}), count

@@ -11,6 +11,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from roundsman.domain.entities import Entity
 from roundsman.domain.events import Alarm, Event, PastFinding
 from roundsman.domain.focus import Focus
+from roundsman.domain.lines import Line
 from roundsman.domain.values import Value
 from roundsman.errors import UserError
 from roundsman.sources.files.kubernetes import ApiObject, cluster_events
@@ -29,6 +30,8 @@ class ExportHeader(Value):
     gaps: list[str] = []
     sampled: list[str] = []
     findings: list[PastFinding] = []
+    memories: list[Line] = []
+    """As its brief showed them. They are no evidence, so a replay leaves them out."""
 
 
 Record = Event | ExportHeader | ApiObject

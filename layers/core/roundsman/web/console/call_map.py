@@ -47,7 +47,8 @@ def plot_calls(incident: IncidentRecord) -> CallMap | None:
         states[alarm.entity].append(alarm.state)
 
     called = {callee for _, callee in incident.calls}
-    nodes, rows = [], _rows(incident.calls)
+    nodes, rows, finding = [], _rows(incident.calls), incident.finding
+    cause = finding and (finding.feedback.entity if finding.feedback and finding.is_wrong else finding.entity)
     for depth, row in enumerate(rows):
         row.sort(key=lambda name: (name != incident.entity, name not in called, "firing" not in states[name], name))
         groups: list[tuple[str, ...]] = [(name,) for name in row[: _NODES_PER_ROW - 1]]
@@ -57,7 +58,7 @@ def plot_calls(incident: IncidentRecord) -> CallMap | None:
             alarms = [state for name in names for state in states[name]]
             x, y, width = slot * (column + 0.5), depth * _ROW_HEIGHT, min(slot - _GAP, _WIDEST_NODE)
             # The calls end at the ranking's suspect, with which a finding may disagree.
-            is_found = incident.finding is not None and names == (incident.finding.entity,)
+            is_found = names == (cause,)
             role = "Cause" if is_found else "Suspect" if row is rows[-1] else ""
             nodes.append(Node(names, x, y, width, len(alarms), alarms.count("firing"), role))
 

@@ -1,0 +1,41 @@
+"""Keeps a finding that was marked wrong from reaching a model as a fact, through a handoff or an old conversation."""
+
+from contextlib import suppress
+
+from roundsman.domain.finding import Finding
+from roundsman.errors import NotFoundError
+from roundsman.runs import records
+from roundsman.runs.run import Run
+from roundsman.runs.transcript import Transcript
+from roundsman.sources.past_findings import without_wrong
+
+
+def unless_wrong(handed: Finding | None) -> Finding | None:
+    """A run keeps the finding as it was handed over. Only the run that made it knows of a later rating."""
+    latest = handed and _finding_of(handed.run_id)
+    return handed if latest and not latest.is_wrong else None
+
+
+def corrections(parent: Transcript) -> list[str]:
+    """For a conversation that goes on. Its earlier messages cannot change, so the next one sets them right."""
+    run, handed = parent.checkpoint.run, parent.checkpoint.state.spec.handed
+    lines = [line for line in parent.lines.values() if line.kind == "finding"]
+    standing = without_wrong(lines)
+    if handed and not unless_wrong(handed):
+        standing = [line for line in standing if line.time != handed.time]
+    notices = [f"Disregard [{line.id}]: that finding no longer stands." for line in lines if line not in standing]
+    for finding in (run.root_id and _finding_of(run.root_id), run.finding):
+        if finding and finding.feedback and finding.is_wrong:
+            notices.append(f'A person marked your finding wrong: "{finding.headline}". {finding.feedback.details}')
+    return [notice.strip() for notice in notices]
+
+
+def find_run(run_id: str) -> Run | None:
+    """None once it has expired."""
+    with suppress(NotFoundError):
+        return records.load(run_id).run
+    return None
+
+
+def _finding_of(run_id: str) -> Finding | None:
+    return run.finding if (run := find_run(run_id)) else None
