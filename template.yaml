@@ -29,6 +29,11 @@ Parameters:
     Description: >-
       The model that agents use unless they name another. auto is Claude Sonnet on Bedrock, kept within this Region's
       geography: 5.6 in the US, and 5.5 in Europe.
+  QuietTrial:
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+    Description: If true, findings appear in the console and nobody is sent anything, not even health alarms.
   AgentDailyCap:
     Type: String
     Default: ""
@@ -162,6 +167,7 @@ Rules:
 
 Conditions:
   ModelIsAuto: !Equals [!Ref Model, auto]
+  IsQuietTrial: !Equals [!Ref QuietTrial, "true"]
   InTheUs: !Or
     - !Equals [!Ref AWS::Region, us-east-1]
     - !Equals [!Ref AWS::Region, us-east-2]
@@ -212,6 +218,7 @@ Globals:
           - ModelIsAuto
           - !If [InTheUs, bedrock:us.anthropic.claude-sonnet-5-6, bedrock:eu.anthropic.claude-sonnet-5-5]
           - !Ref Model
+        ROUNDSMAN_QUIET_TRIAL: !If [IsQuietTrial, "true", ""]
         ROUNDSMAN_AGENT_DAILY_CAP: !Ref AgentDailyCap
         ROUNDSMAN_RUN_RETENTION_DAYS: !Ref RunRetentionDays
         ROUNDSMAN_EVENT_RETENTION_DAYS: !Ref EventRetentionDays
@@ -871,6 +878,7 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
       TreatMissingData: notBreaching
+      ActionsEnabled: !If [IsQuietTrial, false, true]
       AlarmActions: [!Ref FindingsTopic]
 
   DispatchLateAlarm:
@@ -887,6 +895,7 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 600000
       TreatMissingData: notBreaching
+      ActionsEnabled: !If [IsQuietTrial, false, true]
       AlarmActions: [!Ref FindingsTopic]
 
   TickStoppedAlarm:
@@ -903,6 +912,7 @@ Resources:
       ComparisonOperator: LessThanThreshold
       Threshold: 1
       TreatMissingData: breaching
+      ActionsEnabled: !If [IsQuietTrial, false, true]
       AlarmActions: [!Ref FindingsTopic]
 
   TickFailingAlarm:
@@ -919,6 +929,7 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 3
       TreatMissingData: notBreaching
+      ActionsEnabled: !If [IsQuietTrial, false, true]
       AlarmActions: [!Ref FindingsTopic]
 
   ExecutionFailedAlarm:
@@ -935,6 +946,7 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
       TreatMissingData: notBreaching
+      ActionsEnabled: !If [IsQuietTrial, false, true]
       AlarmActions: [!Ref FindingsTopic]
 
   ExecutionTimedOutAlarm:
@@ -951,6 +963,7 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
       TreatMissingData: notBreaching
+      ActionsEnabled: !If [IsQuietTrial, false, true]
       AlarmActions: [!Ref FindingsTopic]
 
   # One failed run is delivered like a finding. Three are a fault of the stack.
@@ -967,6 +980,7 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 3
       TreatMissingData: notBreaching
+      ActionsEnabled: !If [IsQuietTrial, false, true]
       AlarmActions: [!Ref FindingsTopic]
 
   DeliveryFailedAlarm:
@@ -984,6 +998,7 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
       TreatMissingData: notBreaching
+      ActionsEnabled: !If [IsQuietTrial, false, true]
       AlarmActions: [!Ref FindingsTopic]
 
   ApiFailingAlarm:
@@ -1000,6 +1015,7 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 5
       TreatMissingData: notBreaching
+      ActionsEnabled: !If [IsQuietTrial, false, true]
       AlarmActions: [!Ref FindingsTopic]
 
   # ---- Permissions. tests/flow/test_permissions.py checks these against what the functions call. ----

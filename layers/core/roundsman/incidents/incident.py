@@ -177,6 +177,8 @@ class IncidentRecord(Incident):
     notify_at: datetime | None = None
     """When to check that its runs and destinations reflect its status."""
     notify_attempts: int = 0
+    is_withheld: bool = False
+    """A quiet trial has kept news of it from the destinations, and it has not been announced since."""
     question_ids: tuple[str, ...] = ()
     """The latest questions about its runs. One is also among `run_ids` only if it changed the finding."""
     history: tuple[HistoryEntry, ...] = ()
@@ -190,6 +192,10 @@ class IncidentRecord(Incident):
     @property
     def firing(self) -> list[IncidentAlarm]:
         return [alarm for alarm in self.alarms if alarm.state == "firing"]
+
+    @property
+    def needs_announcing(self) -> bool:
+        return self.is_withheld and self.status == "open" and bool(self.firing)
 
     @property
     def waiting(self) -> dict[str, Assignment]:

@@ -241,6 +241,7 @@ def merged(kept: IncidentRecord, other: IncidentRecord, at: datetime) -> Inciden
         fired_at=min(filter(None, (each.fired_at for each in current)), default=None),
         notified=other.notified | kept.notified | told_of_both,
         notify_at=at if other.notify_at or other.result or other.notified or kept.result else kept.notify_at,
+        is_withheld=kept.is_withheld or other.is_withheld,
         handled_at=None if is_news else kept.handled_at,
         updated_at=at,
         history=_trimmed(history),

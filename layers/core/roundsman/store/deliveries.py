@@ -1,12 +1,14 @@
-"""What delivery keeps in the limits table: short locks, and the incident that each Slack thread belongs to."""
+"""What delivery keeps in the limits table: short locks, each Slack thread's incident, and a quiet trial's incidents."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import islice
 
 from roundsman.domain.values import now
 from roundsman.settings import settings
 from roundsman.store.table import Condition, Table, is_live
 
 _ONLY = "-"
+_WITHHELD = "incidents withheld"
 
 
 def take_lock(name: str, holder: str, length: timedelta) -> bool:
@@ -23,13 +25,28 @@ def release_lock(name: str, holder: str) -> None:
 
 
 def put_thread(thread: str, incident_id: str) -> None:
-    expires_at = now() + timedelta(days=settings().run_retention_days)
-    _limits().put(f"thread#{thread}", _ONLY, {"incident_id": incident_id, "expires_at": expires_at}).apply()
+    _limits().put(f"thread#{thread}", _ONLY, {"incident_id": incident_id, "expires_at": _expiry()}).apply()
 
 
 def read_thread(thread: str) -> str | None:
     item = _limits().get(f"thread#{thread}", _ONLY)
     return item["incident_id"] if item and is_live(item) else None
+
+
+def put_withheld(incident_id: str) -> None:
+    _limits().put(_WITHHELD, incident_id, {"expires_at": _expiry()}).apply()
+
+
+def list_withheld(limit: int) -> list[str]:
+    return [item["sk"] for item in islice(_limits().partition(_WITHHELD), limit)]
+
+
+def delete_withheld(incident_id: str) -> None:
+    _limits().delete(_WITHHELD, incident_id).apply()
+
+
+def _expiry() -> datetime:
+    return now() + timedelta(days=settings().run_retention_days)
 
 
 def _limits() -> Table:

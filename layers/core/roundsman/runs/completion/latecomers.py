@@ -1,8 +1,9 @@
-"""Tells a destination what was found, when the alarm that it matches joins an incident after the run has reported."""
+"""Tells a destination what was found earlier: after a quiet trial, or when the alarm that it matches joins late."""
 
 from contextlib import suppress
 
 from roundsman.catalog.schema import Destination
+from roundsman.delivery.message import Message
 from roundsman.delivery.send import accepts
 from roundsman.errors import NotFoundError
 from roundsman.incidents.incident import IncidentRecord
@@ -16,7 +17,7 @@ from roundsman.runs.completion.notify import notify
 def send_missed_reports(incident: IncidentRecord, destination: Destination) -> bool:
     """False if a run is still delivering, and may or may not get to this destination. Raises `DeliveryError`."""
     told = incident.notified.get(destination.name)
-    if told and told.content.get("run_id"):
+    if incident.is_withheld or (told and told.content.get("run_id")):
         return True
     if not (incident.status == "open" and destination.match and is_routed_to(destination, incident)):
         return True
@@ -29,17 +30,31 @@ def send_missed_reports(incident: IncidentRecord, destination: Destination) -> b
     return True
 
 
-def _ended_runs(incident: IncidentRecord) -> list[Checkpoint]:
-    """Each agent's run since the incident last opened, oldest first."""
+def withheld_report(incident: IncidentRecord, destination: Destination) -> Message | None:
+    """The one report that stands for all that a quiet trial kept from the destination: the latest finding, if any."""
+    if not (incident.needs_announcing and is_routed_to(destination, incident)):
+        return None
+    shown = [incident.result.run_id] if incident.result else []
+    reports = [each for each in _ended_runs(incident, *shown) if _is_for(each, destination)]
+    best = max(reports, key=lambda each: (each.run.finding is not None, each.run.started_at), default=None)
+    return message_of(best.run, incident) if best and _missed(best, destination) else None
+
+
+def _ended_runs(incident: IncidentRecord, *others: str) -> list[Checkpoint]:
+    """Each agent's run since the incident last opened, and `others`, oldest first."""
     run_ids = [each.run_id for each in incident.assignments.values() if each.run_id and each.has_ended]
     found = []
-    for run_id in run_ids:
+    for run_id in {*run_ids, *others}:
         with suppress(NotFoundError):  # It has expired.
             found.append(records.load(run_id))
     return sorted(found, key=lambda each: each.run.started_at)
 
 
 def _missed(checkpoint: Checkpoint, destination: Destination) -> bool:
-    run, names = checkpoint.run, checkpoint.state.spec.agent.notify
-    was_tried = any(each.destination == destination.name for each in run.deliveries)
-    return run.is_news and not was_tried and (names is None or destination.name in names)
+    was_tried = any(each.destination == destination.name for each in checkpoint.run.deliveries)
+    return _is_for(checkpoint, destination) and not was_tried
+
+
+def _is_for(checkpoint: Checkpoint, destination: Destination) -> bool:
+    names = checkpoint.state.spec.agent.notify
+    return checkpoint.run.is_news and (names is None or destination.name in names)

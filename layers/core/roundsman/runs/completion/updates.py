@@ -1,4 +1,7 @@
-"""The Notify state: tells people that an incident has recovered or reopened, or that a limit keeps it waiting."""
+"""The Notify state: tells people that an incident has recovered or reopened, or that a limit keeps it waiting.
+
+After a quiet trial, it also announces the incidents that still fire.
+"""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -8,18 +11,21 @@ from datetime import datetime, timedelta
 
 from roundsman.catalog import stored
 from roundsman.catalog.schema import Catalog, Destination
-from roundsman.delivery.message import Message
-from roundsman.delivery.send import DeliveryError, accepts
+from roundsman.delivery.errors import NO_PAGERDUTY_INCIDENT
+from roundsman.delivery.message import REPORT_KINDS, Message
+from roundsman.delivery.send import DeliveryError, accepts, recipients
 from roundsman.domain.values import now
 from roundsman.incidents import records as incidents
 from roundsman.incidents.incident import LIMITS, IncidentRecord
 from roundsman.incidents.mutes import apply_mutes
 from roundsman.incidents.routing import is_routed_to
+from roundsman.incidents.trial import withhold
 from roundsman.runs import cards, executions
 from roundsman.runs.completion import messages, threads
-from roundsman.runs.completion.latecomers import send_missed_reports
+from roundsman.runs.completion.latecomers import send_missed_reports, withheld_report
 from roundsman.runs.completion.notify import is_repeat, notify, notify_together
 from roundsman.runs.incidents.queue import due_ids, due_incidents
+from roundsman.settings import settings
 from roundsman.store import deliveries
 from roundsman.store import incidents as store
 from roundsman.telemetry import count
@@ -30,6 +36,7 @@ _FIRST_RETRY = timedelta(minutes=1)  # It doubles with each failure.
 # No cap bounds the incidents that a limit keeps waiting. In each period, a destination gets this many messages of a
 # kind about single ones, and one summary of the rest.
 _MAX_SEPARATE, _PERIOD = 5, timedelta(minutes=5)
+_RATIONED_TOGETHER = (("limit",), ("recovered",), ("reopened",), REPORT_KINDS)
 # An incident that keeps relapsing is not called recovered until it has stayed so, which spares both messages.
 _RECOVERIES_BEFORE_FLAPPING, _FLAPPING_RECOVERY = 2, timedelta(minutes=30)
 
@@ -65,10 +72,10 @@ def send_updates(lease: str, *, grouping_failed: bool) -> None:
 
     noticed = (each for each in due_incidents(catalog) if each.notify_at and each.notify_at <= now())
     due = {each.id: apply_mutes(each, catalog) for each in noticed}
-    for destination in catalog.destinations:
+    for destination in recipients(catalog):
         untold = [(each, message) for each in due.values() if (message := _untold(each, destination, catalog))]
-        for kind in ("limit", "recovered", "reopened"):
-            alike = [pair for pair in untold if pair[1].kind == kind and _is_rationed(*pair, destination)]
+        for kinds in _RATIONED_TOGETHER:
+            alike = [pair for pair in untold if pair[1].kind in kinds and _is_rationed(*pair, destination)]
             _send_rationed(alike, destination, failures, has_time)
     for incident_id in due:
         if has_time():
@@ -88,14 +95,19 @@ def _untold(incident: IncidentRecord, destination: Destination, catalog: Catalog
     """The message that the destination is owed."""
     if incident.muted_until:
         return None
-    candidates = []
     told = incident.notified.get(destination.name)
+    candidates = []
     lists = [agent.notify for agent in catalog.agents if agent.name in incident.limited]
     if any(names is None or destination.name in names for names in lists) and is_routed_to(destination, incident):
         if incident.waiting_for in LIMITS:
             candidates.append(messages.limit_message(incident))
-        elif incident.status == "recovered" and not (told or incident.result or incident.muted_by):
+        elif incident.status == "recovered" and not (
+            told or incident.result or incident.muted_by or incident.is_withheld
+        ):
             candidates.append(messages.unannounced_recovery(incident))
+    # Never both: each would replace the other as what was last told, and they would be sent in turns.
+    if not candidates and (report := withheld_report(incident, destination)):
+        candidates.append(report)
     if told and incident.status != "handled" and not _held_until(incident):
         candidates.append(messages.status_message(incident, told))
     owed = (each for each in candidates if accepts(destination, each) and not is_repeat(each, destination, incident))
@@ -109,10 +121,13 @@ def _held_until(incident: IncidentRecord) -> datetime | None:
 
 
 def _is_rationed(incident: IncidentRecord, message: Message, destination: Destination) -> bool:
-    """Whether it is news of a limit, or of an incident that was never investigated. A reply in a thread is not."""
+    """Whether it is news of a limit, of an incident that was never investigated, or from a quiet trial. A reply in a
+    thread is not."""
     told = incident.notified.get(destination.name)
     if told and told.reference:
         return False
+    if message.kind in REPORT_KINDS:
+        return destination.type != "pagerduty"  # A note pages nobody, and belongs on its own incident.
     return message.kind == "limit" or told is None or told.content.get("kind", "limit") == "limit"
 
 
@@ -142,8 +157,9 @@ def _send_rationed(
 def _update(incident_id: str, catalog: Catalog, failures: _Failures, has_time: Callable[[], bool]) -> None:
     incident = incidents.load(incident_id)
     cards.show_on_runs(incident)
+    withhold(incident)
     again = _held_until(incident)
-    for destination in catalog.destinations:
+    for destination in recipients(catalog):
         if not has_time():
             return
         if (incident.id, destination.name) in failures.every:
@@ -155,21 +171,32 @@ def _update(incident_id: str, catalog: Catalog, failures: _Failures, has_time: C
             if message and _is_rationed(incident, message, destination):
                 again = now() + _FIRST_RETRY
             elif message:
-                notify(message, destination, incident)
+                _notify_unless_unpaged(message, destination, incident)
             if destination.token and threads.is_outdated(latest := incidents.load(incident.id), destination):
                 threads.bring_up_to_date(latest, destination)
-    has_failed = any((incident.id, each.name) in failures.retryable for each in catalog.destinations)
+    has_failed = any((incident.id, each.name) in failures.retryable for each in recipients(catalog))
     attempts = incident.notify_attempts + 1 if has_failed else 0
     if attempts >= _MAX_ATTEMPTS:
         count({"DeliveriesFailed": 1})
     elif attempts:
         again = min(filter(None, [again, now() + _FIRST_RETRY * 2 ** (attempts - 1)]))
-    working = [each for each in catalog.destinations if (incident.id, each.name) not in failures.every]
+    working = [each for each in recipients(catalog) if (incident.id, each.name) not in failures.every]
 
     def checked(latest: IncidentRecord) -> IncidentRecord:
         has_changed = (latest.status, latest.notify_at) != (incident.status, incident.notify_at)
         if has_changed or any(threads.is_outdated(latest, each) for each in working):
             return latest
+        if incident.needs_announcing and not (again or settings().quiet_trial):
+            latest = latest.but(is_withheld=False)
         return latest.but(notify_at=again, notify_attempts=attempts % _MAX_ATTEMPTS)
 
     incidents.update(incident.id, checked)
+
+
+def _notify_unless_unpaged(message: Message, destination: Destination, incident: IncidentRecord) -> None:
+    """By the end of a trial, an alarm that has no incident in PagerDuty is one that does not page."""
+    try:
+        notify(message, destination, incident)
+    except DeliveryError as error:
+        if str(error) != NO_PAGERDUTY_INCIDENT:
+            raise

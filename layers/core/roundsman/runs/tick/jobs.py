@@ -6,6 +6,7 @@ from datetime import datetime
 from roundsman.catalog import stored
 from roundsman.catalog.schema import Catalog
 from roundsman.incidents.mutes import apply_new_mutes
+from roundsman.incidents.trial import release_withheld
 from roundsman.runs import executions, records
 from roundsman.runs.incidents.queue import due_ids
 from roundsman.runs.migration.progress import migrate_on_tick
@@ -30,6 +31,7 @@ def tick(at: datetime) -> None:
 
 def _attend_to_incidents(catalog: Catalog) -> None:
     try:
+        release_withheld()
         migrate_on_tick()
     finally:
         if due_ids(catalog) or store.deferred_recoveries():

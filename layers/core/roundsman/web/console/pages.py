@@ -16,6 +16,7 @@ from roundsman.incidents import wording
 from roundsman.runs.admission import budget
 from roundsman.runs.completion import messages
 from roundsman.runs.loop.notes import without_citations
+from roundsman.settings import settings
 from roundsman.web.console import formatting
 from roundsman.web.console.markdown import render_inline, render_markdown
 from roundsman.web.error_responses import ErrorDetail, error_page
@@ -76,6 +77,7 @@ def _templates() -> Environment:
         can=lambda scope: (caller := current_request().caller) is not None and caller.allows(scope),
         random_key=secrets.token_hex,
         request=current_request,
+        settings=settings,
         url=url,
     )
     templates.filters.update(
