@@ -1,13 +1,20 @@
-"""Slack's `chat.postMessage` and `chat.update` on loopback, with their documented errors and rate limit."""
+"""Slack's Web API on loopback, with its documented errors, limits and rate limit."""
 
 import json
 import threading
 import time
+from urllib.parse import parse_qsl
 
 from tests.support.receiver import Answer, Receiver
 
 TOKEN = "xoxb-1-not-a-real-token"
 CHANNEL = "C0123456789"
+USERS = {
+    "UANA": {"name": "ana", "real_name": "Ana", "team_id": "T1"},
+    "UGRID": {"name": "grid", "team_id": "T2", "enterprise_user": {"enterprise_id": "E1"}},
+    "UGUEST": {"name": "guest", "team_id": "T1", "is_restricted": True},
+    "UVENDOR": {"name": "vendor", "team_id": "T9"},
+}
 
 
 class Slack(Receiver):
@@ -16,6 +23,7 @@ class Slack(Receiver):
         self.api_url = self.url.replace("hooks/T0/very-secret-path", "api/")
         self.messages = {}
         """By `ts`, as they stand now."""
+        self.views, self.reactions = [], []
         self.refusals = []
         """Answers to give first."""
         self.seconds_between_posts = 0
@@ -37,13 +45,25 @@ class Slack(Receiver):
         with self._lock:
             if self.refusals:
                 return self.refusals.pop(0)
-            body = request.json()
             if request.headers.get("authorization") != f"Bearer {TOKEN}":
                 return refusal("invalid_auth")
+            method = request.path.removeprefix("/api/")
+            if method == "auth.test":
+                return _answer({"ok": True, "team_id": "T1", "enterprise_id": "E1"})
+            if method == "users.info":  # It takes no JSON.
+                user = USERS.get(dict(parse_qsl(request.body.decode())).get("user"))
+                return _answer({"ok": True, "user": user}) if user else refusal("user_not_found")
+            body = request.json()
+            if method == "reactions.add":
+                self.reactions.append(body)
+                return _answer({"ok": True})
+            if method == "views.open":
+                self.views.append(body["view"])
+                return _answer({"ok": True})
             texts = [block["text"]["text"] for block in body["blocks"] if block["type"] == "section"]
             if len(body["blocks"]) > 50 or not all(0 < len(text) <= 3000 for text in texts):
                 return refusal("invalid_blocks")
-            return {"/api/chat.postMessage": self._post, "/api/chat.update": self._update}[request.path](body)
+            return {"chat.postMessage": self._post, "chat.update": self._update}[method](body)
 
     def _post(self, body):
         if body["channel"] not in (CHANNEL, "#ops"):

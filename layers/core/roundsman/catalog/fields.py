@@ -181,6 +181,15 @@ VerdictWord = Annotated[str, AfterValidator(_verdict_word)]
 Cron = Annotated[str, AfterValidator(_cron)]
 Instant = Annotated[datetime, BeforeValidator(_instant)]
 Timezone = Annotated[str, AfterValidator(_timezone)]
+
+
+def _readable_by_the_api(reference: Secret) -> Secret:
+    """The API's function, which anyone can call, may read only the secrets with this prefix."""
+    if not reference.secret.startswith("SLACK_SIGNING_SECRET"):
+        raise ValueError("name this secret SLACK_SIGNING_SECRET, or start its name with that")
+    return reference
+
+
 _NAMED = AfterValidator(_not_a_credential)
 Reference = Annotated[Secret, BeforeValidator(_reference), _NAMED]
 Address = Annotated[str | Secret, BeforeValidator(_address), _NAMED]
@@ -190,6 +199,7 @@ Headers = Annotated[
     dict[_HeaderName, Annotated[str | Secret, BeforeValidator(_header_value), _NAMED]], AfterValidator(_headers)
 ]
 Certificate = Annotated[str | Secret, BeforeValidator(_certificate), _NAMED]
+SlackSigningSecret = Annotated[Reference, AfterValidator(_readable_by_the_api)]
 SlackChannel = Annotated[
     str, matching(r"#?[\w-]{1,80}", 'write a channel id such as C0123456789, or a name such as "#ops"')
 ]

@@ -37,7 +37,7 @@ _SOURCE_URLS = {
 _SECRET = "{secret: NAME}"
 _DESTINATION_KEYS: dict[str, tuple[dict[str, str], tuple[str, ...]]] = {
     "slack": ({"url": _SECRET}, ()),
-    "slack with a bot token": ({"token": _SECRET, "channel": "C0123456789"}, ()),
+    "slack with a bot token": ({"token": _SECRET, "channel": "C0123456789"}, ("signing_secret",)),
     "webhook": ({"url": _SECRET, "signing_key": _SECRET}, ("status_updates",)),
     "sns": ({}, ("topic_arn",)),
     "pagerduty": ({"token": _SECRET, "from_email": "oncall@example.com"}, ("service_region",)),
@@ -212,6 +212,9 @@ def _destination(destination: Entry) -> Errors:
     if kind == "slack" and ("token" in destination or "channel" in destination):
         kind = "slack with a bot token"
     needed, optional = _DESTINATION_KEYS[kind]
+    channel = destination.get("channel")
+    if destination.get("signing_secret") and channel and not re.fullmatch(r"[CG][A-Z0-9]{8,}", channel):
+        yield ("channel",), "Slack's requests name a channel by its id, such as C0123456789. Copy it from its details."
     for key in dict.fromkeys(key for each in _DESTINATION_KEYS.values() for keys in each for key in keys):
         if key in needed and key not in destination:
             yield (key,), f"A destination of type {kind} needs this. Add {key}: {needed[key]}."

@@ -164,6 +164,8 @@ class Destination(Value):
     token: fields.Reference | None = None
     """Slack's bot token, or PagerDuty's REST API key."""
     channel: fields.SlackChannel | None = None
+    signing_secret: fields.SlackSigningSecret | None = None
+    """With it, people in the Slack channel can ask questions and rate findings."""
     from_email: fields.Email | None = None
     """The PagerDuty user that notes are added as."""
     service_region: Literal["us", "eu"] = "us"

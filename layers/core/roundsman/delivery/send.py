@@ -44,7 +44,7 @@ def send(message: Message, destination: Destination, reference: str | None = Non
                     with suppress(ThreadGoneError):
                         reply_only(message, destination, reference)
                         return reference
-                return slack_bot.start_thread(message, token, channel).reference
+                return slack_bot.start_thread(message, token, channel, can_rate=_can_rate(destination)).reference
             case Destination(type="slack", url=Secret() as url):
                 slack.send(message, url)
             case Destination(type="webhook", url=Secret() as url, signing_key=Secret() as key):
@@ -67,7 +67,7 @@ def reply_only(message: Message, destination: Destination, reference: str) -> No
     """Raises `ThreadGoneError` where `send` would start another thread."""
     if destination.token:
         with contacting(destination):
-            slack_bot.reply(message, destination.token, Thread.of(reference))
+            slack_bot.reply(message, destination.token, Thread.of(reference), can_rate=_can_rate(destination))
 
 
 def refresh(message: Message, destination: Destination, reference: str | None) -> None:
@@ -75,11 +75,16 @@ def refresh(message: Message, destination: Destination, reference: str | None) -
     with contacting(destination):
         match destination:
             case Destination(type="slack", token=Secret() as token) if reference:
-                slack_bot.edit_first(message, token, Thread.of(reference))
+                slack_bot.edit_first(message, token, Thread.of(reference), can_rate=_can_rate(destination))
             case Destination(type="pagerduty", token=Secret() as token, from_email=str(email)):
                 from roundsman.delivery import pagerduty
 
                 pagerduty.follow_up(message, token, email, destination.service_region)
+
+
+def _can_rate(destination: Destination) -> bool:
+    """Without the secret, no press of a button could be verified."""
+    return destination.signing_secret is not None
 
 
 @contextmanager

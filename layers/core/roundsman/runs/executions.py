@@ -25,7 +25,7 @@ def name(checkpoint: Checkpoint) -> str:
 
 def start(checkpoint: Checkpoint) -> None:
     """Idempotent: Step Functions starts one execution for a name."""
-    _start(name(checkpoint), {"run_id": checkpoint.run.id})
+    start_named(name(checkpoint), {"run_id": checkpoint.run.id})
 
 
 def start_grouping(*, after_a_pause: bool) -> None:
@@ -34,13 +34,14 @@ def start_grouping(*, after_a_pause: bool) -> None:
     if not store.take_lease(lease, LEASE):
         return
     try:
-        _start(lease, {"lease": lease, "pause": _GATHERING_SECONDS if after_a_pause else 0})
+        start_named(lease, {"lease": lease, "pause": _GATHERING_SECONDS if after_a_pause else 0})
     except Exception:
         store.release_lease(lease)
         raise
 
 
-def _start(execution: str, state: dict[str, object]) -> None:
+def start_named(execution: str, state: dict[str, object]) -> None:
+    """It does nothing if an execution has had this name."""
     try:
         aws.client("stepfunctions").start_execution(
             stateMachineArn=settings().state_machine_arn, name=execution, input=json.dumps(state)

@@ -227,6 +227,7 @@ _DESTINATION = {
     "status_updates": Field("Also send recoveries and reopenings", "checkbox"),
     "token": Field("Token's secret", "secret"),
     "channel": Field("Slack channel"),
+    "signing_secret": Field("Slack signing secret", "secret"),
     "from_email": Field("PagerDuty user's email"),
     "service_region": Field("PagerDuty service region"),
     "topic_arn": Field("Topic ARN"),
