@@ -6,7 +6,7 @@ from datetime import timedelta
 from roundsman.domain.events import Call
 from roundsman.domain.values import now
 from roundsman.incidents import records as incidents
-from roundsman.runs import manual
+from roundsman.runs import feedback, manual
 from roundsman.web.auth import tokens
 from roundsman.web.console.pages import url
 from roundsman_cli.demo import crash_loop
@@ -62,6 +62,7 @@ def busy_night(system, model):
     joined = system.runs()[-1]
     system.send(alarm("checkout", "checkout-latency", state="recovered"))
     system.runs()
+    feedback.rate(found.id, correct=False, by="ana@example.com", note="The pool was too small", fix="Rolled back")
     return _pages("first-look", "payments", found, failed, exhausted) | {
         "capped": f"/runs/{capped.id}",
         "waiting-incident": f"/incidents/{capped.incident_id}",
@@ -103,6 +104,7 @@ def hostile_night(system, model):
     system.send(*logs(caller), Call(now() - timedelta(hours=1), caller, MARKUP), alarm(caller, labels={MARKUP: MARKUP}))
     system.runs()
     assert incidents.load(runs[0].incident_id).calls, "so that its page has a map"
+    feedback.rate(runs[0].id, correct=False, by=MARKUP, entity=MARKUP, note=MARKDOWN, fix=MARKUP)
     return _pages("looker", MARKUP, *runs)
 
 
@@ -115,6 +117,7 @@ def _pages(agent_name, entity, found, failed, exhausted):
         "failed": f"/runs/{failed.id}",
         "exhausted": f"/runs/{exhausted.id}",
         "explore": "/explore",
+        "memories": "/explore/memories",
         "timeline": url("/explore/timeline", entity=entity),
         "agents": "/agents",
         "agent": f"/agents/{agent_name}",

@@ -12,7 +12,7 @@ _PAGE = 50
 
 
 @route("POST", "/runs/<run_id>/feedback", scope="respond")
-def rate(run_id: str, correct: bool, on_incident: bool = False) -> Html:
+def rate_finding(run_id: str, correct: bool, on_incident: bool = False) -> Html:
     """Only what this person changed in the form is stored, so a stale page erases nothing that another has typed."""
     request = current_request()
     form = request.form
@@ -23,7 +23,7 @@ def rate(run_id: str, correct: bool, on_incident: bool = False) -> Html:
 
 
 @route("POST", "/runs/<run_id>/feedback/delete", scope="respond")
-def take_back(run_id: str, on_incident: bool = False) -> Html:
+def take_back_rating(run_id: str, on_incident: bool = False) -> Html:
     return _back_to(feedback.take_back(run_id, by=current_request().actor), on_incident)
 
 
@@ -34,7 +34,7 @@ def show_memories(q: str = "", cursor: str | None = None) -> Html:
 
 
 @route("POST", "/explore/memories/<memory_id>/delete", scope="respond")
-def forget(memory_id: str, q: str = "") -> Html:
+def delete_memory(memory_id: str, q: str = "") -> Html:
     memories.forget(memory_id)
     return redirect(url("/explore/memories", q=q, done="deleted"))
 
