@@ -8,10 +8,11 @@ import pytest
 
 from roundsman.domain.period import format_time
 from roundsman.domain.values import now
-from roundsman.runs import manual
+from roundsman.runs import feedback, manual, questions
 from roundsman.runs.report import history
 from tests.support.alarm_payloads import StateChange
 from tests.support.past import invent_past, store_past
+from tests.support.scripted_model import say
 from tests.support.system import LOOK, agent, alarm, callers_of_a_broken_database, finding, logs
 
 
@@ -103,6 +104,24 @@ def test_a_continued_run_is_one_investigation_that_costs_both_parts(system, mode
     assert (figures["investigations"], figures["exhausted"], figures["findings"]) == (1, 1, 1)
     assert figures["cost_usd"] == pytest.approx(sum(run.cost_usd for run in runs), abs=1e-6)
     assert figures["cost_usd"] > 0
+
+
+def test_a_question_adds_only_its_cost_and_a_finding_counts_by_its_latest_rating(system, model, report):
+    model.script(finding())
+    found = system.run()
+    before = report()
+    model.script(say("It was the disk."))
+    questions.ask(found.id, "Why?", by="ada")
+    assert system.runs()[-1].answer == "It was the disk."
+    for correct in (True, False):
+        feedback.rate(found.id, correct=correct, by="ada")
+
+    after = report()
+
+    assert (after["questions"], after["rated"], after["share_right"]) == (1, 1, 0)
+    assert after["cost_usd"] > before["cost_usd"]
+    for name in ("incidents", "investigations", "findings", "firings", "time_to_finding"):
+        assert after[name] == before[name]
 
 
 def test_a_model_with_no_known_price_is_unpriced_and_not_money(system, model, report, api):

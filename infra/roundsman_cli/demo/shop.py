@@ -1,6 +1,6 @@
 """An invented shop on ECS, in which a deploy of `payments` starts a crash loop and the alarm fires on `checkout`.
 
-Only the events leave this module. Nothing in them marks the culprit: the finding is worked out like any other.
+Nothing in the events marks the culprit: the finding is worked out like any other.
 """
 
 from collections.abc import Iterator
@@ -9,6 +9,9 @@ from operator import attrgetter
 from random import Random
 
 from roundsman.domain.events import Alarm, Call, Change, Event, Log, Metric
+
+CULPRIT = "payments"
+"""For rating the finding once it has been made."""
 
 _SECOND, _MINUTE = timedelta(seconds=1), timedelta(minutes=1)
 

@@ -1,5 +1,6 @@
-"""What `roundsman demo` shows: one incident from its alarms to its finding, then the other ways that a run can end."""
+"""What `roundsman demo` shows: an incident from alarm to finding, the other ways that a run ends, and the report."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from roundsman.catalog import stored
@@ -8,19 +9,24 @@ from roundsman.domain.events import Alarm
 from roundsman.domain.focus import focus_on
 from roundsman.domain.values import digest, now
 from roundsman.incidents import records as incidents
+from roundsman.runs import feedback
 from roundsman.runs.admission.admit import admit
+from roundsman.runs.admission.alarms import wake
 from roundsman.runs.admission.firing import Firing
+from roundsman.runs.report.schema import Report
 from roundsman.runs.run import Run
 from roundsman.runs.tick import schedules
 from roundsman_cli.client import Client
-from roundsman_cli.demo.shop import crash_loop
+from roundsman_cli.demo.shop import CULPRIT, crash_loop
 from roundsman_cli.display import incidents_list, show_endings, status_text
 from roundsman_cli.incidents import replay
 from roundsman_cli.launch import all_have_ended
 from roundsman_cli.narrator import Narrator
+from roundsman_cli.report_display import show_report
 from roundsman_cli.terminal import out, say
 
 _INTERVAL = timedelta(minutes=10)
+_FLAPS = 4
 _CATALOG = {
     "triggers": [{"name": "watch-web", "entities": ["*"], "only_if_changed": False}],
     "agents": [
@@ -62,8 +68,32 @@ def run_tour(client: Client) -> None:
     admit(Firing(digest("demo", agent.name), agent, "hand", alarm.entity, focus, incident_id=first.incident_id))
     _summarise(narrator.follow_all(all_have_ended))
 
+    _flap_while_muted(alarm_at)
+    _rate(first.incident_id or "")
+
     say("\nWhat the Overview shows:", "bold")
-    out.print(incidents_list(incidents.list_incidents().items))
+    out.print(incidents_list([each for each in incidents.list_incidents().items if each.section]))
+
+    say("\nWhat the Report shows:", "bold")
+    show_report(Report.model_validate(client.get("report", since="1d")))
+
+
+def _flap_while_muted(until: datetime) -> None:
+    name = "cart-evictions"
+    mute = {"name": name, "match": {"alarms": [name]}, "until": (until + _INTERVAL).isoformat()}
+    stored.apply({"mutes": [mute]})
+    for minutes_ago in range(_FLAPS, 0, -1):
+        fired = Alarm(until - timedelta(minutes=minutes_ago), "cart", name)
+        wake([fired, replace(fired, time=fired.time + timedelta(seconds=30), state="recovered")], stored.load())
+    say(f"\nA muted alarm, {name}, fires and recovers {_FLAPS} times, and wakes nobody.", "bold")
+
+
+def _rate(incident_id: str) -> None:
+    """As the person on call would, who by now knows the cause. With `--model`, the finding may be wrong."""
+    if finding := incidents.load(incident_id).finding:
+        is_right, fix = finding.entity == CULPRIT, "Rolled back to payments:41."
+        feedback.rate(finding.run_id, correct=is_right, by="demo", entity=None if is_right else CULPRIT, fix=fix)
+        say(f"\nThe incident's finding is rated {'right' if is_right else 'wrong'}. The fix: {fix}", "bold")
 
 
 def _triage(until: datetime) -> None:
