@@ -6,7 +6,7 @@ import sys
 
 import tests.conftest  # noqa: F401  # Before boto3 is imported: it shuts out real credentials, models and metadata.
 from roundsman_cli import files
-from tests.bench import against_peer, at_scale, aws_bill, cold_start, growth, storms
+from tests.bench import against_peer, at_scale, aws_bill, cold_start, growth, report_speed, storms
 from tests.bench.figures import HEADINGS, print_table
 from tests.support.scripted_model import ScriptedModel
 
@@ -21,6 +21,7 @@ MEASURES = {
     "tool-round": at_scale.tool_round,
     "memory": at_scale.memory,
     "storm": storms.storm,
+    "report": report_speed.report,
     "aws": aws_bill.figures,
 }
 TABLES = {"bill": aws_bill.itemised, "growth": growth.growth}

@@ -118,6 +118,7 @@ def _commands(stack, folder):
         "catalog export",
         "runs",
         "findings",
+        "report",
         "show RUN",
         "rerun RUN",
         f"run looker {stack.services[0]}",

@@ -42,7 +42,6 @@ def _measure(stack, title, incidents):
     period, pages = parse_period("89d12h", "now"), {}
     parser, shape = create_parser("json"), table.client().meta.service_model.operation_model("Query").output_shape
 
-
     def replay(service, operation, params, call):
         if operation != "Query":
             return call()
