@@ -1480,6 +1480,15 @@ Resources:
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt EventsTable.Arn
+              # For Slack: a rating replaces a memory, and a question is matched against the entities' names.
+              - Effect: Allow
+                Action: dynamodb:DeleteItem
+                Resource: !GetAtt RunsTable.Arn
+                Condition: {ForAllValues:StringEquals: {dynamodb:LeadingKeys: [memories, retractions]}}
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt EventsTable.Arn
+                Condition: {ForAllValues:StringEquals: {dynamodb:LeadingKeys: [entities]}}
               - Effect: Allow
                 Action: sns:Publish
                 Resource: !Ref FindingsTopic
@@ -1545,6 +1554,10 @@ Resources:
               - Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource: [!GetAtt BriefFunction.Arn, !GetAtt RoundFunction.Arn, !GetAtt DeliverFunction.Arn]
+              # It verifies Slack's requests, and can read no token or key of a destination or source.
+              - Effect: Allow
+                Action: ssm:GetParameter
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/roundsman/${AWS::StackName}/SLACK_SIGNING_SECRET*
               - !If
                 - HasClientSecret
                 - Effect: Allow

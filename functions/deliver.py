@@ -1,4 +1,4 @@
-"""The Deliver and Notify states, and the doctor's check of the same work."""
+"""The Deliver, Notify and Respond states, and the doctor's check of the same work."""
 
 from typing import Any
 
@@ -16,6 +16,11 @@ from roundsman.telemetry import logged
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
     if event.get("check"):
         return as_answer(check_destinations())
+    if "slack_request" in event:
+        from roundsman.runs.slack.respond import respond  # Imported here, since most deliveries do not need it.
+
+        respond(event["slack_request"], answered_by=event.get("answered_by"), has_failed="error" in event)
+        return event
     if "lease" in event:
         send_updates(event["lease"], grouping_failed="error" in event)
         return event

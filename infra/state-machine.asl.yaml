@@ -1,6 +1,6 @@
 Comment: >-
-  One run of an agent, or one pass over the incidents that are waiting. The state holds ids and counters alone. The conversation is in DynamoDB,
-  and every task can safely run twice.
+  One run of an agent, one pass over the incidents that are waiting, or one reply in Slack. The state holds ids and
+  counters alone. The conversation is in DynamoDB, and every task can safely run twice.
 StartAt: Run?
 TimeoutSeconds: 14400
 States:
@@ -8,7 +8,26 @@ States:
     Type: Choice
     Choices:
       - {Variable: $.lease, IsPresent: true, Next: Gather}
+      - {Variable: $.slack_request, IsPresent: true, Next: Respond}
     Default: Brief
+
+  # A question or rating from Slack, or the answer to such a question once its run has ended.
+  Respond:
+    Type: Task
+    Resource: ${DeliverFunctionArn}
+    Retry:
+      - {ErrorEquals: [DeliveryPendingError], IntervalSeconds: 2, BackoffRate: 3, MaxDelaySeconds: 300, MaxAttempts: 7}
+      - {ErrorEquals: [Lambda.TooManyRequestsException], IntervalSeconds: 2, BackoffRate: 2, MaxDelaySeconds: 120, MaxAttempts: 64, JitterStrategy: FULL}
+      - {ErrorEquals: [States.ALL], IntervalSeconds: 1, BackoffRate: 2, MaxAttempts: 4, JitterStrategy: FULL}
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: RespondWithFailure}]
+    End: true
+
+  RespondWithFailure:
+    Type: Task
+    Resource: ${DeliverFunctionArn}
+    Retry:
+      - {ErrorEquals: [States.ALL], IntervalSeconds: 1, BackoffRate: 2, MaxAttempts: 2, JitterStrategy: FULL}
+    End: true
 
   # Alarms that got no run wait for the rest of their storm, are grouped by cause, and each incident gets its run.
   # What a pass leaves undone stays due, and the next tick starts another.

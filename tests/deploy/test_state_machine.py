@@ -11,6 +11,9 @@ from roundsman_cli.local.template import Template
 
 DEFINITION = Template(TEMPLATE).definition("StateMachine")
 AWS_ERRORS = {"States.ALL", "Lambda.TooManyRequestsException"}
+OTHER_ENDS = dict.fromkeys(("Gather", "Group", "Notify"), "Notify") | {
+    name: name for name in ("Respond", "RespondWithFailure")
+}
 
 
 @cache
@@ -40,7 +43,7 @@ def faults(definition):
     yield from (f"{name} is missing" for name in reached - states.keys())
     yield from (f"{name} is never reached" for name in states.keys() - reached)
     for name, state in states.items():
-        last = "Notify" if name in ("Gather", "Group", "Notify") else "Deliver"
+        last = OTHER_ENDS.get(name, "Deliver")
         if last not in reachable(states, name) or (state.get("End") and name != last):
             yield f"{name} can end a run untold"
         if state["Type"] == "Choice" and "Default" not in state:

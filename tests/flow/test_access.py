@@ -21,10 +21,10 @@ def closed_routes():
     return [route for route in all_routes() if route.scope != "public"]
 
 
-def test_only_health_sign_in_and_static_files_are_public():
+def test_only_health_sign_in_static_files_and_slacks_signed_requests_are_public():
     assert {(route.method, route.path) for route in all_routes() if route.scope == "public"} == {
         ("GET", path) for path in PUBLIC
-    }
+    } | {("POST", "/api/slack")}
 
 
 def test_read_scope_opens_no_write():

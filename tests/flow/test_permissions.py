@@ -29,6 +29,7 @@ from tests.support.receiver import Receiver
 from tests.support.recorder import OTHER_TOPIC, PARAMETERS, enforcing_policies
 from tests.support.resource_types import inspect_every_type
 from tests.support.scripted_model import call
+from tests.support.slack_workspace import BOT, Workspace
 from tests.support.system import ANTHROPIC, BEDROCK, LOOK, agent, alarm, finding, write_events
 from tests.support.web import visitor
 
@@ -208,6 +209,15 @@ def route_by_tags(system, stack, api):
     api.post("/api/alerts", json=StateChange(time=now()).eventbridge()).raise_for_status()
 
 
+def ask_and_rate_in_slack(system, stack, model, monkeypatch):
+    with Workspace(stack) as slack:
+        slack.connect(monkeypatch)
+        model.script(finding())
+        system.define(agent("chatty"), destinations=[BOT])
+        fire(stack, "chat")
+        slack.replies_to(slack.press("wrong"), slack.mention("How is web?", thread_ts=None))
+
+
 def use_the_api(api, visitor, monkeypatch):
     for filters in ({}, {"agent": "first"}, {"entity": "a"}):
         for path in ("/api/runs", "/api/findings"):
@@ -239,6 +249,7 @@ def test_each_function_uses_every_grant_that_it_has(system, stack, model, api, v
     use_every_model_and_secret(system, stack, model, api, monkeypatch)
     reach_every_limit(system, stack, model, clock)
     use_the_api(api, visitor, monkeypatch)
+    ask_and_rate_in_slack(system, stack, model, monkeypatch)
     format1.start_second_pass()  # The first alarm made the migration's first pass.
     stack.tick(now())
     route_by_tags(system, stack, api)
@@ -303,6 +314,14 @@ def test_access_outside_the_stack_is_read_only_except_for_the_model_and_the_name
 def test_no_function_reads_a_parameter_outside_the_stacks_prefix(name):
     needs = {Need(grant.function, "ssm:GetParameter", arn("ssm", f"parameter{name}")) for grant in EVERY_GRANT}
     assert set(denied(needs, EVERY_GRANT)) == needs
+
+
+def test_the_api_reads_slacks_signing_secrets_but_not_its_token():
+    def may_read(name):
+        need = Need("ApiFunction", "ssm:GetParameter", arn("ssm", f"parameter/roundsman/local/{name}"))
+        return not denied([need], EVERY_GRANT)
+
+    assert list(map(may_read, ["SLACK_SIGNING_SECRET_2", "SLACK_BOT_TOKEN"])) == [True, False]
 
 
 @pytest.mark.parametrize(

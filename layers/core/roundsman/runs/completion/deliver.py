@@ -4,15 +4,17 @@ from roundsman.catalog import stored
 from roundsman.catalog.schema import Catalog, Destination
 from roundsman.delivery.errors import NO_PAGERDUTY_INCIDENT
 from roundsman.delivery.message import Message
-from roundsman.delivery.send import DeliveryError, accepts
+from roundsman.delivery.send import DeliveryError, accepts, recipients
 from roundsman.domain.values import now
 from roundsman.incidents import records as incidents
 from roundsman.incidents.incident import IncidentRecord
 from roundsman.incidents.mutes import apply_mutes
 from roundsman.incidents.routing import is_routed_to
+from roundsman.incidents.trial import withhold
 from roundsman.runs import executions, records
 from roundsman.runs.admission import budget
 from roundsman.runs.checkpoint import Checkpoint
+from roundsman.runs.completion.answers import send_answer
 from roundsman.runs.completion.handoffs import hand_off
 from roundsman.runs.completion.messages import message_of, result_of
 from roundsman.runs.completion.notify import is_repeat, notify
@@ -20,6 +22,7 @@ from roundsman.runs.incidents import membership
 from roundsman.runs.loop.endings import after_reply
 from roundsman.runs.run import Delivery, Run
 from roundsman.runs.transcript import read_transcript
+from roundsman.settings import settings
 from roundsman.sources.past_findings import past_finding
 from roundsman.sources.pushed import push
 from roundsman.telemetry import count
@@ -41,6 +44,7 @@ def deliver(run_id: str) -> Checkpoint:
     run, catalog = checkpoint.run, stored.load()
 
     budget.settle(run)
+    send_answer(run)
     if run.is_answer_only:
         return _close(checkpoint, charged=run)
     _record_past_finding(checkpoint)
@@ -53,7 +57,7 @@ def deliver(run_id: str) -> Checkpoint:
     if incident:
         for destination in _pending_destinations(checkpoint, incident, catalog):
             checkpoint = _notify(checkpoint, incident, destination)
-        checkpoint = _fail_deleted(checkpoint, catalog)
+        checkpoint = _fail_deleted(_withhold(checkpoint, incident), catalog)
         # A merge may have reopened it or left an agent waiting, and a reply leaves a thread's first message to update.
         if (due := incidents.load(incident.id).due) and due <= now():
             executions.start_grouping(after_a_pause=True)
@@ -66,13 +70,14 @@ def abandon_delivery(checkpoint: Checkpoint) -> None:
     """For a run whose executions keep failing: record its cost, and mark its pending notifications as failed."""
     run = checkpoint.run
     budget.settle(run)
+    send_answer(run)
     error = f"Delivery failed: the execution stopped first. See {executions.name(checkpoint)} in Step Functions."
     incident = None if run.is_answer_only else membership.add_result(checkpoint, result_of(run))
     for destination in _pending_destinations(checkpoint, incident, stored.load()) if incident else ():
         checkpoint = _record_delivery(
             checkpoint, Delivery(destination=destination.name, state="failed", attempts=0, error=error)
         )
-    _close(checkpoint, charged=run)
+    _close(_withhold(checkpoint, incident) if incident else checkpoint, charged=run)
 
 
 def _close(checkpoint: Checkpoint, charged: Run) -> Checkpoint:
@@ -119,7 +124,7 @@ def _pending_destinations(checkpoint: Checkpoint, incident: IncidentRecord, cata
     states, message = {each.destination: each.state for each in run.deliveries}, message_of(run, incident)
     return [
         destination
-        for destination in catalog.destinations
+        for destination in recipients(catalog)
         if states.get(destination.name) == "retrying"
         or (
             destination.name not in states
@@ -146,6 +151,15 @@ def _notify(checkpoint: Checkpoint, incident: IncidentRecord, destination: Desti
         state = "retrying" if error.retryable and delivery.attempts < _MAX_ATTEMPTS else "failed"
         delivery = delivery.model_copy(update={"state": state, "error": str(error)})
     return _record_delivery(checkpoint, delivery)
+
+
+def _withhold(checkpoint: Checkpoint, incident: IncidentRecord) -> Checkpoint:
+    """In a quiet trial, leave the news for its end. That includes a message that was being retried when it began."""
+    if not settings().quiet_trial:
+        return checkpoint
+    withhold(incident)
+    ended = tuple(each for each in checkpoint.run.deliveries if each.state != "retrying")
+    return records.update(checkpoint, lambda latest: latest.with_run(deliveries=ended))
 
 
 def _fail_deleted(checkpoint: Checkpoint, catalog: Catalog) -> Checkpoint:

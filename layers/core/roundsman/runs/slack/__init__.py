@@ -1,0 +1,1 @@
+"""What people do in Slack: questions, ratings, and the replies to them."""
