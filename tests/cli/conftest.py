@@ -25,8 +25,8 @@ class Shell:
     def _options(self):
         return {"cwd": self.folder, "env": os.environ | self.env, "text": True, "stdout": subprocess.PIPE}
 
-    def run(self, *words):
-        done = subprocess.run([COMMAND, *words], stderr=subprocess.PIPE, timeout=90, **self._options())
+    def run(self, *words, input=None):
+        done = subprocess.run([COMMAND, *words], input=input, stderr=subprocess.PIPE, timeout=90, **self._options())
         assert "Traceback" not in done.stderr
         return done
 

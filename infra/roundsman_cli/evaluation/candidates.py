@@ -27,18 +27,27 @@ class Candidate:
     @property
     def models(self) -> list[str]:
         agents = Catalog.model_validate(self.document).agents
-        return list(dict.fromkeys(agent.model or "builtin" for agent in agents if agent.enabled))
+        own = (agent.model or "builtin" for agent in agents if agent.enabled)
+        return [self.model] if self.model else list(dict.fromkeys(own))
 
     @property
     def label(self) -> str:
         return f"{', '.join(self.models)} with {self.catalog_file or 'the starter catalog'}"
 
 
-def load_candidate(model: str | None = None, catalog_file: Path | None = None) -> Candidate:
+def checked_model(model: str | None) -> str | None:
     try:
-        model = None if model is None else check_model_name(model)
+        return None if model is None else check_model_name(model)
     except ValueError as error:
         raise UserError(f"--model: {error}") from None
+
+
+def live_systems(catalog: Catalog) -> tuple[str, ...]:
+    return *(server.name for server in catalog.mcp_servers), *(source.name for source in catalog.sources)
+
+
+def load_candidate(model: str | None = None, catalog_file: Path | None = None) -> Candidate:
+    model = checked_model(model)
     document = check(read_yaml(read_file(STARTER_CATALOG), STARTER_CATALOG.name), {}).document
     if catalog_file:
         document = stand_in(read_yaml(read_file(catalog_file), str(catalog_file)), document)
@@ -53,5 +62,4 @@ def load_candidate(model: str | None = None, catalog_file: Path | None = None) -
         entry | {"notify": None, "mcp_servers": None, "max_rounds": agent.max_rounds, "model": model or agent.model}
         for entry, agent in zip(document["agents"], catalog.agents, strict=True)
     ]
-    unused = (*(server.name for server in catalog.mcp_servers), *(source.name for source in catalog.sources))
-    return Candidate(model, catalog_file, check(isolated, {}).document, unused)
+    return Candidate(model, catalog_file, check(isolated, {}).document, live_systems(catalog))

@@ -1,13 +1,14 @@
 """Labelled incidents, and reading them from folders."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, StringConstraints, TypeAdapter, ValidationError
 
+from roundsman.domain.entities import Entity
 from roundsman.errors import UserError
 from roundsman.sources.files.incident import ExportHeader, IncidentFile
 from roundsman_cli.incidents import focus_of, read_incident, replay_file
@@ -32,6 +33,8 @@ class Case:
     answer: Answer
     """It stays in the process that scores, which runs no stack."""
     replay: Replay
+    entities: Mapping[str, Entity] = field(default_factory=dict)
+    """By the names that the answer uses, where those tell scopes apart."""
 
 
 def read_cases(folders: Sequence[Path]) -> list[Case]:

@@ -15,7 +15,7 @@ def show_report(scorecards: Sequence[Scorecard]) -> None:
             for miss in scorecard.results
             if not miss.correct
         ]
-        _show(
+        show_table(
             f"Missed by {scorecard.candidate.label}", ("Case", "Fault", "Culprit", "Answer", "Culprit's rank"), misses
         )
     shared = sorted(set.intersection(*(set(scorecard.by_case) for scorecard in scorecards)))
@@ -26,22 +26,29 @@ def show_report(scorecards: Sequence[Scorecard]) -> None:
         for results in rows
         if len({result.correct for result in results}) > 1
     ]
-    _show("Where they differ", ("Case", "Culprit", *labels), differences)
+    show_table("Where they differ", ("Case", "Culprit", *labels), differences)
     totals = [_totals(scorecard, [scorecard.by_case[case] for case in shared]) for scorecard in scorecards]
-    _show("Totals", ("", *labels), [(name, *(each[name] for each in totals)) for name in totals[0]])
+    show_table("Totals", ("", *labels), [(name, *(each[name] for each in totals)) for name in totals[0]])
 
 
 def _totals(scorecard: Scorecard, results: Sequence[Result]) -> dict[str, str]:
     def share(count: int) -> str:
-        return f"{count} of {len(results)} ({count / len(results):.0%})" if results else "no case finished"
+        return format_share(count, len(results)) if results else "no case finished"
 
-    cost = scorecard.cost_usd
     return {
         "Correct": share(sum(result.correct for result in results)),
         "Top suspect right": share(sum(result.is_top_suspect_right for result in results)),
         "Rounds a case": f"{sum(result.rounds for result in results) / max(1, len(results)):.1f}",
-        "Cost": "unknown price" if cost is None else f"${cost:.4f}",
+        "Cost": format_cost(scorecard.cost_usd),
     }
+
+
+def format_share(count: int, total: int) -> str:
+    return f"{count} of {total} ({count / total:.0%})"
+
+
+def format_cost(usd: float | None) -> str:
+    return "unknown price" if usd is None else f"${usd:.4f}"
 
 
 def _answer(result: Result) -> str:
@@ -56,7 +63,7 @@ def _rank(result: Result) -> str:
     return str(ranked.index(result.culprit) + 1) if result.culprit in ranked else "-"
 
 
-def _show(title: str, headers: Iterable[str], rows: Sequence[Sequence[str]]) -> None:
+def show_table(title: str, headers: Iterable[str], rows: Sequence[Sequence[str]]) -> None:
     if not rows:
         return
     table = Table(*(Column(text(header), overflow="fold") for header in headers), box=None, pad_edge=False)

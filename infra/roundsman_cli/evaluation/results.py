@@ -1,10 +1,11 @@
 """Scores trials against their answers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from roundsman.brief.parts import Suspect
+from roundsman.domain.entities import Entity, Scope
 from roundsman.domain.values import Value
 from roundsman.runs.run import Run
 from roundsman_cli.evaluation.candidates import Candidate
@@ -12,7 +13,7 @@ from roundsman_cli.evaluation.cases import Case
 from roundsman_cli.evaluation.trial import Trial
 
 # A finding always has an entity, by default the one that alarmed. With these verdicts it is not offered as the cause.
-_NAMES_NO_CAUSE = ("inconclusive", "resolved")
+NAMES_NO_CAUSE = ("inconclusive", "resolved")
 
 
 class Result(Value):
@@ -42,7 +43,8 @@ def score(case: Case, trial: Trial) -> Result:
     # The last finding of a chain of handoffs stands. Among agents that were woken together, the first by name.
     run = min(runs, key=lambda run: (not run.finding, -len(run.chain), run.agent), default=None)
     finding = run.finding if run else None
-    entity = finding.entity if finding and finding.verdict not in _NAMES_NO_CAUSE else None
+    cause = finding if finding and finding.verdict not in NAMES_NO_CAUSE else None
+    entity = name_among(case.entities, cause.entity, cause.scope) if cause else None
     return Result(
         case=case.name,
         culprit=case.answer.culprit,
@@ -57,6 +59,12 @@ def score(case: Case, trial: Trial) -> Result:
         rounds=sum(run.rounds for run in runs),
         cost_usd=_cost_of(trial.runs),
     )
+
+
+def name_among(entities: Mapping[str, Entity], name: str, scope: Scope | None) -> str:
+    """An entity's name in a snapshot, which is `web@prod` if the snapshot has another `web`."""
+    meant = [key for key, each in entities.items() if each.name == name and each.scope.agrees_with(scope or Scope())]
+    return meant[0] if len(meant) == 1 else name
 
 
 def _cost_of(runs: Iterable[Run]) -> float | None:

@@ -1,0 +1,102 @@
+"""The replays that can be made, what each is scored against, and the incidents that are left out."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from roundsman.domain.entities import Entity, Scope, with_scope
+from roundsman.domain.values import Value, digest
+from roundsman.errors import UserError
+from roundsman.runs.admission.firing import Firing
+from roundsman.runs.run import Run
+from roundsman_cli.client import Client
+from roundsman_cli.evaluation.candidates import Candidate, live_systems
+from roundsman_cli.evaluation.cases import Answer, Case
+from roundsman_cli.evaluation.past.agents import Trying
+from roundsman_cli.evaluation.past.download import Rated, download_snapshot, rated_incidents
+from roundsman_cli.evaluation.past.estimate import estimate_usd
+from roundsman_cli.evaluation.past.replay import entities_in, replay_snapshot
+from roundsman_cli.evaluation.results import NAMES_NO_CAUSE, name_among
+
+
+class LeftOut(Value):
+    incident_id: str
+    run_id: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class PastCase:
+    rated: Rated
+    case: Case
+    """It is named after the rated run."""
+    blamed: str
+    """The rated finding's entity, as the snapshot names it."""
+    culprit: str | None
+    """None if the rating says only that the finding was wrong."""
+    agent: str
+    model: str
+    estimate_usd: float | None
+
+
+@dataclass
+class Plan:
+    candidate: Candidate
+    cases: list[PastCase] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+
+    @property
+    def estimate_usd(self) -> float | None:
+        estimates = [each.estimate_usd for each in self.cases]
+        return None if None in estimates else round(sum(filter(None, estimates), 0.0), 6)
+
+
+def plan_replays(client: Client, since: str, model: str | None, catalog_file: Path | None, folder: Path) -> Plan:
+    """Snapshots are downloaded into `folder`."""
+    trying = Trying(client.get("catalog")["document"], model, catalog_file)
+    # With only the runbooks in its catalog, a replay has no destination, MCP server, source or handoff.
+    document = {"skills": trying.document.get("skills", [])}
+    plan = Plan(Candidate(model, catalog_file, document, live_systems(trying.catalog)))
+    for rated in rated_incidents(client, since):
+        try:
+            plan.cases.append(_past_case(client, rated, trying, folder / digest(rated.finding.run_id)))
+        except UserError as error:
+            plan.left_out.append(LeftOut(incident_id=rated.incident_id, run_id=rated.finding.run_id, reason=str(error)))
+    return plan
+
+
+def _past_case(client: Client, rated: Rated, trying: Trying, path: Path) -> PastCase:
+    if not (run := rated.run):
+        raise UserError("Its run has expired.")
+    if run.question:
+        raise UserError("Its finding came from a person's question, which may give the answer.")
+    spec = download_snapshot(client, run.id, path)
+    agent, entities = trying.agent_for(spec, run.model), entities_in(path)
+    blamed = name_among(entities, rated.finding.entity, rated.finding.scope)
+    culprit = blamed if rated.feedback.correct else _corrected_to(rated, blamed, entities, run)
+    firing = Firing(run.id, agent, "hand", run.entity, spec.focus, handed=spec.handed)
+    case = Case(run.id, Answer(culprit=culprit or blamed), partial(replay_snapshot, path, firing), entities)
+    model = agent.model or run.model
+    return PastCase(rated, case, blamed, culprit, agent.name, model, estimate_usd(run, model))
+
+
+def _corrected_to(rated: Rated, blamed: str, entities: Mapping[str, Entity], run: Run) -> str | None:
+    """The entity that a person typed, as the snapshot names it. None if naming it would not show a better finding:
+    it is the one that was blamed, so the mistake lay elsewhere, or it could be any of several."""
+    if not (typed := rated.feedback.entity):
+        return None
+    meant = ([typed] if typed in entities else list(_names_for(typed, entities))) or [typed]
+    if rated.finding.verdict not in NAMES_NO_CAUSE:
+        meant = [name for name in meant if name.casefold() != blamed.casefold()]
+    if len(meant) > 1:
+        meant = [name for name in meant if entities[name].scope.agrees_with(run.scope or Scope())]
+    return meant[0] if len(meant) == 1 else None
+
+
+def _names_for(typed: str, entities: Mapping[str, Entity]) -> Iterator[str]:
+    """People write `web`, `Web`, `web@prod` or, as the console does, `web (prod)`."""
+    for name, entity in entities.items():
+        spellings = (name, entity.name, with_scope(entity.name, entity.scope) or name)
+        if typed.casefold() in map(str.casefold, spellings) or ("@" in typed and entity.is_named(typed)):
+            yield name
