@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from roundsman.errors import UserError
-from roundsman_cli.commands import auth, catalog, doctor, evaluate, feedback, incident, report, runs, serve
+from roundsman_cli.commands import auth, catalog, doctor, evaluate, feedback, incident, postmortem, report, runs, serve
 from roundsman_cli.terminal import complain
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (serve, incident, evaluate, runs, feedback, report, doctor, auth):
+for commands in (serve, incident, evaluate, runs, feedback, report, postmortem, doctor, auth):
     app.add_typer(commands.app)
 app.add_typer(catalog.app, name="catalog")
 

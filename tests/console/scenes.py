@@ -112,6 +112,7 @@ def _pages(agent_name, entity, found, failed, exhausted):
     return {
         "overview": "/",
         "incident": f"/incidents/{found.incident_id}",
+        "postmortem": f"/incidents/{found.incident_id}/postmortem",
         "finding": f"/findings/{found.id}",
         "run": f"/runs/{found.id}",
         "failed": f"/runs/{failed.id}",

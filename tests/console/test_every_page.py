@@ -51,7 +51,7 @@ def test_axe_finds_nothing_serious_in_either_theme_and_every_page_fits_a_phone(o
     assert not faults
     pages = {each.path for each in all_routes() if each.method == "GET" and ".console." in each.view.__module__}
     unvisited = {path for path in pages if not any(re.fullmatch(re.sub("<.+?>", "[^/]+", path), at) for at in visited)}
-    assert unvisited == {"/static/<name>", "/setup/export"}
+    assert unvisited == {"/static/<name>", "/setup/export", "/incidents/<incident_id>/postmortem.md"}
 
 
 def test_hostile_text_stays_text_on_every_page(open_page, system, model, stack):
