@@ -10,6 +10,7 @@ from functools import cache
 from botocore.exceptions import BotoCoreError, ClientError
 
 from roundsman import aws
+from roundsman.domain.values import shorten
 from roundsman.errors import UserError
 from roundsman.web.auth import grants, tokens
 from roundsman_cli.client import Client
@@ -38,6 +39,12 @@ def outputs_of(stack: str) -> dict[str, str]:
     return outputs
 
 
+def caller_name() -> str:
+    """For the audit log. An ARN ends with the name of its user or session."""
+    user = aws.client("sts").get_caller_identity()["Arn"].rpartition("/")[2]
+    return shorten(f"command line: {user}", tokens.MAX_NAME)
+
+
 def client_of(stack: str) -> Client:
     """Issue a token for this one command. Anyone who can write to the stack's tables is effectively its admin."""
     outputs = outputs_of(stack)
@@ -45,6 +52,6 @@ def client_of(stack: str) -> Client:
         function = aws.client("lambda").get_function_configuration(FunctionName=outputs["ApiFunctionName"])
         variables = function["Environment"]["Variables"]
         os.environ.update({name: value for name, value in variables.items() if name.startswith("ROUNDSMAN_")})
-        token = tokens.issue("command line", ["admin"], lifetime=_TOKEN_LIFETIME)
+        token = tokens.issue(caller_name(), ["admin"], lifetime=_TOKEN_LIFETIME)
     atexit.register(grants.drop, "token", token)
     return Client(os.environ.get("ROUNDSMAN_URL") or outputs["ConsoleUrl"], token)

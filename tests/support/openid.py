@@ -23,6 +23,7 @@ STRANGER = "sam@example.org"
 """Verified, and not on the list."""
 UNVERIFIED = "uma@example.com"
 
+_DISCOVERY = "/.well-known/openid-configuration"
 _PEOPLE = [
     oidc_provider_mock.User(sub=address, claims={"email": address, "email_verified": address != UNVERIFIED})
     for address in (ANA, STRANGER, UNVERIFIED)
@@ -35,6 +36,10 @@ class Issuer:
     challenges: set[str] = field(default_factory=set)
     edits: dict = field(default_factory=dict)
     """By path, a function that changes the provider's JSON answer."""
+    id_token_claims: dict = field(default_factory=dict)
+    """Added to each ID token before it is signed."""
+    patch: pytest.MonkeyPatch | None = None
+    """For changing the stack's environment until the issuer stops."""
 
 
 class _Quiet(WSGIRequestHandler):
@@ -42,8 +47,21 @@ class _Quiet(WSGIRequestHandler):
         pass
 
 
+def _fetch(app, issuer, path):
+    return app.test_client().get(path, base_url=issuer.url).json
+
+
+def _add_claims(patch, issuer):
+    grant = oidc_provider_mock._app.OpenIDCode
+    usual = grant.get_compatible_claims
+    patch.setattr(grant, "get_compatible_claims", lambda *arguments: usual(*arguments) | issuer.id_token_claims)
+
+
 def _provider(issuer):
     app = oidc_provider_mock.app(require_nonce=True, user_claims=_PEOPLE)
+
+    # Entra ID's multi-tenant issuer has a path, and publishes endpoints outside it.
+    app.add_url_rule(f"/organizations/v2.0{_DISCOVERY}", "multi_tenant", lambda: _fetch(app, issuer, _DISCOVERY))
 
     @app.before_request
     def require_pkce():
@@ -85,6 +103,8 @@ def issuer(stack):
         warnings.filterwarnings("ignore", module=r"oidc_provider_mock|authlib\.oidc\.core\.grants")
         if sys.version_info < (3, 12):
             _fit_old_release(patch)
+        issuer.patch = patch
+        _add_claims(patch, issuer)
         # A client without a secret, as the Cognito pool's is.
         patch.setattr(AuthorizationCodeGrant, "TOKEN_ENDPOINT_AUTH_METHODS", ["client_secret_basic", "none"])
         patch.setenv("ROUNDSMAN_OIDC_ISSUER", issuer.url)

@@ -12,7 +12,9 @@ from roundsman_cli.terminal import say
 
 app = typer.Typer(help="Check, apply and export agents and their triggers.", no_args_is_help=True)
 
-Replace = Annotated[bool, typer.Option("--replace", help="Make the catalog equal to the file, removing all else.")]
+Replace = Annotated[
+    bool, typer.Option("--replace", help="Make the catalog equal to the file, but for incidents' mutes.")
+]
 
 
 @app.command()

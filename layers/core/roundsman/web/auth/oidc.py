@@ -1,5 +1,6 @@
 """OpenID Connect's code flow, by Authlib. The only state between its two steps is a secret in the browser."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -22,6 +23,7 @@ from roundsman.web.auth.identity import Identity
 _TIMEOUT_SECONDS = 5
 # What Entra ID's `common` and `organizations` issuers publish in place of a tenant's id.
 _ANY_TENANT = "{tenantid}"
+_MULTI_TENANT_PATH = re.compile(r"/(common|organizations)/v2\.0/?$")
 
 
 class IssuerError(UserError):
@@ -75,8 +77,8 @@ def identify(code: str, verifier: str) -> Identity:
 
 
 def _is_entra(metadata: Mapping[str, Any]) -> bool:
-    """By a field that only its discovery document has, since its host differs between Microsoft's clouds."""
-    return "cloud_instance_name" in metadata
+    """By what only its discovery document has, since its host differs between Microsoft's clouds."""
+    return "cloud_instance_name" in metadata or _ANY_TENANT in metadata["issuer"]
 
 
 def _is_from_its_tenant(issuer: str, claims: Mapping[str, Any], given: str) -> bool:
@@ -103,6 +105,7 @@ def _callback() -> str:
 def _issuer() -> Iterator[_Client]:
     """A new client each time: signing in is rare, and so a changed key or secret is never stale."""
     config = settings()
+    published, is_multi_tenant = _MULTI_TENANT_PATH.subn(f"/{_ANY_TENANT}/v2.0", config.oidc_issuer)
     try:
         yield _Client(
             FrameworkIntegration("roundsman"),
@@ -110,6 +113,7 @@ def _issuer() -> Iterator[_Client]:
             client_secret=Secret(secret=config.oidc_secret_name).reveal() if config.oidc_secret_name else None,
             server_metadata_url=f"{check_address(config.oidc_issuer).rstrip('/')}/.well-known/openid-configuration",
             client_kwargs={"code_challenge_method": "S256", "timeout": _TIMEOUT_SECONDS},
+            issuer=published if is_multi_tenant else None,
         )
     # Authlib raises RuntimeError for an endpoint that the discovery document lacks.
     except (AuthlibBaseError, httpx2.HTTPError, RuntimeError, ValueError) as error:

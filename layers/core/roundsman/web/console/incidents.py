@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Literal
 
+from roundsman.catalog import incident_mutes
 from roundsman.domain.entities import Scope
 from roundsman.domain.finding import Finding
 from roundsman.domain.values import parse_duration
@@ -33,6 +34,7 @@ def show_incident(incident_id: str) -> Html:
         incident=incident,
         alarms=sorted(incident.alarms, key=lambda alarm: (alarm.state != "firing", alarm.fired_at)),
         own_scope=Scope(account=settings().account_id, region=settings().region),
+        can_unmute=(incident.muted_by or "").startswith(incident_mutes.PREFIX),
         call_map=plot_calls(incident),
         runs=lookups.runs_by_id(incident.run_ids[-_LATEST_RUNS:]),
         questions=questions_of_incident(incident),

@@ -17,6 +17,7 @@ from roundsman.runs.admission import budget
 from roundsman.runs.completion import messages
 from roundsman.runs.loop.notes import without_citations
 from roundsman.settings import settings
+from roundsman.web.authorization import why_read_only
 from roundsman.web.console import formatting
 from roundsman.web.console.markdown import render_inline, render_markdown
 from roundsman.web.error_responses import ErrorDetail, error_page
@@ -79,6 +80,7 @@ def _templates() -> Environment:
         request=current_request,
         settings=settings,
         url=url,
+        why_read_only=lambda: why_read_only(current_request()),
     )
     templates.filters.update(
         pluralize=formatting.pluralize,
