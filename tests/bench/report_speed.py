@@ -59,7 +59,7 @@ def _measure(stack, title, incidents):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     # Waiting and computing overlap, so their sum is an upper bound.
-    seconds = cpu / _CPU_SHARE + len(pages) * _SECONDS_PER_PAGE / history.MAX_PARTS
+    seconds = cpu / _CPU_SHARE + len(pages) * _SECONDS_PER_PAGE / history.CONCURRENT_READS
     read = f"{cpu:.1f} s of CPU; {len(pages)} queries read {sum(map(len, pages.values())) / 2**20:.0f} MB as JSON"
     yield Figure(f"{title}: estimated on Lambda", "{:.1f} s", seconds, at_most=15, remark=read, holds=is_whole)
     yield Figure(f"{title}: memory allocated", "{:.0f} MB", peak / 2**20, at_most=512)

@@ -36,6 +36,8 @@ def test_an_empty_stack_has_zeros_and_no_averages(report, api):
     assert (empty["incidents"], empty["cost_usd"], empty["share_right"], empty["notes"]) == (0, 0, None, [])
     assert empty["time_to_finding"] == {"incidents": 0, "median_seconds": None, "p90_seconds": None}
     assert "Nothing happened in this period" in api.get("/report").text
+    assert report(project="Default")["notes"] == []
+    assert "The projects are: Default" in report(project="default")["notes"][0]
 
 
 def test_merged_incidents_count_once_and_are_timed_from_their_first_alarm(system, model, report):

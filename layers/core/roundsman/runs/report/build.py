@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import TypeVar
 
+from roundsman.catalog import stored
 from roundsman.domain.period import Period
 from roundsman.domain.values import now
 from roundsman.errors import UserError
@@ -46,6 +47,8 @@ def build_report(period: Period, project: str | None = None) -> Report:
             "earlier version. One that was held counts for the alarm whose run held it."
         )
     firings = logged + unlogged
+    if project and not (runs or incidents or firings):
+        notes += _unless_project_exists(project)
     interval, edges = _edges(since, until)
     parts = zip(
         _split(runs, lambda run: run.started_at, edges),
@@ -86,6 +89,12 @@ def _within_retention(period: Period) -> tuple[datetime, datetime, list[str]]:
     is_cut = since < kept_from - _TOLERANCE
     notes = [f"{kept}, so this report begins at {kept_from:%Y-%m-%d %H:%M} UTC, later than asked."] if is_cut else []
     return max(since, kept_from), until, notes
+
+
+def _unless_project_exists(project: str) -> list[str]:
+    """So that a typo is not taken for a quiet month."""
+    known = sorted({agent.project for agent in stored.load().agents})
+    return [] if project in known else [f"No agent is in that project. The projects are: {', '.join(known) or 'none'}."]
 
 
 def _edges(since: datetime, until: datetime) -> tuple[timedelta, list[datetime]]:

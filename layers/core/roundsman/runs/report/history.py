@@ -25,8 +25,9 @@ T = TypeVar("T")
 READ_SECONDS = 20
 """The API has 29 s. A period that cannot be read in this time is refused, since part of it would give wrong figures."""
 # A query's 1 MB pages come one after another, so a long period is read in parts at once.
-MAX_PARTS = 8
-_SHORTEST_PART = timedelta(days=1)
+CONCURRENT_READS = 8
+_PART = timedelta(days=3)
+_MAX_PARTS = 32
 
 
 class RunRow(Value):
@@ -81,7 +82,7 @@ class History:
 
 def read_history(since: datetime, until: datetime) -> History:
     deadline = time.monotonic() + READ_SECONDS
-    count = max(1, min(MAX_PARTS, (until - since) // _SHORTEST_PART))
+    count = max(1, min(_MAX_PARTS, (until - since) // _PART))
     parts = list(pairwise([*(since + (until - since) / count * number for number in range(count)), until]))
 
     def in_time(row: T) -> T:
@@ -89,7 +90,7 @@ def read_history(since: datetime, until: datetime) -> History:
             raise UserError(f"This period holds more than can be read in {READ_SECONDS} s. Choose a shorter one.")
         return row
 
-    with ThreadPoolExecutor(MAX_PARTS) as pool:
+    with ThreadPoolExecutor(CONCURRENT_READS) as pool:
 
         def submit(read: Callable[[datetime, datetime], Iterator[T]]) -> list[Future[list[T]]]:
             def read_part(start: datetime, end: datetime) -> list[T]:

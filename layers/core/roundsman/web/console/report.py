@@ -73,7 +73,7 @@ def show_report(since: str = "", until: str = "", project: str = "") -> Html:
     context = {
         "values": {"since": since, "until": until, "project": project},
         "projects": lookups.projects(stored.load()),
-        "presets": list(dict.fromkeys(min(days, kept) for days in _PRESET_DAYS)),
+        "presets": {f"{min(days, kept)}d": min(days, kept) for days in _PRESET_DAYS},
         "chosen": "" if until else since or f"{min(DEFAULT_DAYS, kept)}d",
     }
     try:
