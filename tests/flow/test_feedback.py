@@ -1,6 +1,7 @@
 """Rating a finding. One that was marked wrong is never again shown as a fact."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -146,6 +147,15 @@ def test_a_wrong_finding_is_not_handed_over_again(system, model):
     assert records.load(second.id).run.chain[0].headline == f"Marked wrong: {WRONG}"
     seen = all_that_the_model_saw(system, model, lambda: manual.rerun(second.id))
     assert (WRONG in seen, "A bad index" in seen) == (False, False)
+
+
+def test_a_note_that_cites_a_wrong_finding_shows_it_as_wrong(person, system, model, clock, run):
+    clock.advance(minutes=5)
+    model.respond = lambda seen: finding(evidence=re.findall(rf"\[(E\d+)\].*{WRONG}", seen.first_text))
+    later = manual.start_run("looker", "web")
+    system.runs()
+    feedback.rate(run.id, correct=False, by="ana")
+    assert f"Marked wrong: looker found (rca): {WRONG}" in words(person, f"/findings/{later.id}")
 
 
 def test_a_question_is_told_which_findings_in_its_conversation_are_wrong(system, model, clock, run):

@@ -20,19 +20,20 @@ _COMMON = (
     "requestid requests reset response retry retrying returned rpc desc runtime second seconds server service "
     "status task tcp dial temporarily thread time timestamp trace ts type uncaught unhandled unknown upstream url "
     "something went wrong canceled cancelled check health probe liveness readiness socket hang up "
-    "java lang net io econnrefused econnreset etimedout"
+    "before disconnect headers termination java lang net io econnrefused econnreset etimedout "
+    "null nil none undefined pointer properties property object attribute nullpointerexception typeerror"
 )
 _GENERIC = frozenset(_COMMON.split()) | FAILURE_WORDS | frozenset(LEVEL_NAMES)
 
 
 def error_patterns(ranking: Ranking) -> tuple[str, ...]:
     """Of the new errors that bear on the focus, the strongest first, without those that any fault would cause."""
+    involved = {entity for suspect in ranking.suspects for entity in suspect.path}
     templates = (
         _template(signal.pattern)
         for signal in ranking.weights
         if signal.source is SignalKind.LOG and signal.pattern and signal.pattern.severity >= Severity.ERROR
-        if signal.strength >= STANDS_OUT and ranking.relevance[signal.entity]
-        if any(signal.entity == suspect.entity and suspect.path for suspect in ranking.suspects)
+        if signal.strength >= STANDS_OUT and signal.entity in involved
     )
     return tuple(dict.fromkeys(filter(_is_specific, templates)))[:_MAX_PATTERNS]
 

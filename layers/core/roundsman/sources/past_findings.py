@@ -14,7 +14,6 @@ from roundsman.domain.finding import Finding
 from roundsman.domain.focus import Focus
 from roundsman.domain.lines import Line, ShownLine
 from roundsman.domain.values import digest, now
-from roundsman.logs.quoting import quote
 from roundsman.settings import settings
 from roundsman.store import feedback as store
 from roundsman.store.table import Write
@@ -41,7 +40,7 @@ def retraction(finding: Finding, focus: Focus) -> Write:
         return store.delete_retraction(finding.run_id, event.time)
     retention = timedelta(days=max(settings().run_retention_days, settings().event_retention_days))
     expires_at = now() + retention + _KEPT_BEYOND_RETENTION
-    return store.put_retraction(finding.run_id, event.time, digest(quote(event.message)), expires_at)
+    return store.put_retraction(finding.run_id, event.time, digest(_quoted(event)), expires_at)
 
 
 def without_wrong(items: Sequence[_Item]) -> list[_Item]:
@@ -66,10 +65,26 @@ def without_wrong(items: Sequence[_Item]) -> list[_Item]:
     return [item for position, item in enumerate(items) if position not in wrong]
 
 
+def with_wrong_labelled(lines: Sequence[ShownLine]) -> list[ShownLine]:
+    """For the lines that a note cites, which must all stay."""
+    standing = {line.id for line in without_wrong(lines)}
+    return [
+        line if line.id in standing else line.model_copy(update={"text": f"Marked wrong: {line.text}"})
+        for line in lines
+    ]
+
+
 def _claim(item: object) -> tuple[datetime, str] | None:
-    """An earlier finding's time, and its text as a brief quotes it."""
+    """An earlier finding's time and text."""
     if type(item) is PastFinding:
-        return item.time, quote(item.message)
+        return item.time, _quoted(item)
     if (type(item) is Line or type(item) is ShownLine) and item.kind == "finding" and item.time:
         return item.time, item.text
     return None
+
+
+def _quoted(event: PastFinding) -> str:
+    """As a brief shows it, so that an event and its line are known by the same text."""
+    from roundsman.logs.quoting import quote  # Kept out of the cold start of the console, which has only lines.
+
+    return quote(event.message)

@@ -157,7 +157,7 @@ def _hidden_ratings(run: Run) -> set[str]:
     if not any(each.started_by == "rerun" for each in (run, *ancestors)):
         return set()
     incident = incidents.find(run.incident_id) if run.incident_id else None
-    return {incident.id, *incident.run_ids} if incident else set()
+    return {*(link.run_id for link in run.chain), *((incident.id, *incident.run_ids) if incident else ())}
 
 
 def _handed_page(finding: Finding) -> EvidenceText:

@@ -15,6 +15,7 @@ from roundsman.runs.loop.notes import citations
 from roundsman.runs.loop.prompts import NOT_RUN
 from roundsman.runs.run import Run
 from roundsman.runs.transcript import RunStep, Transcript, read_transcript
+from roundsman.sources.past_findings import with_wrong_labelled
 from roundsman.web import lookups
 from roundsman.web.authorization import why_read_only
 from roundsman.web.console.charts import plot_metrics
@@ -131,7 +132,7 @@ def _child_runs(checkpoint: Checkpoint) -> list[Run]:
 def _cited(transcript: Transcript, *texts: str) -> dict[str, ShownLine]:
     """In time order, in which a cause comes before its effects."""
     ids = {line for text in texts for line in citations(text)}
-    lines = [line for line in transcript.lines.values() if line.id in ids]
+    lines = with_wrong_labelled([line for line in transcript.lines.values() if line.id in ids])
     return {line.id: line for line in sorted(lines, key=lambda line: line.time or now())}
 
 
