@@ -4,6 +4,7 @@ import threading
 import pytest
 import urllib3
 
+from tests.support.scripted_model import say
 from tests.support.system import ANTHROPIC, LOOK, finding
 
 TOKEN = "a-token-for-tests"
@@ -26,6 +27,10 @@ def test_a_run_goes_on_from_its_last_stored_step_after_kill_9(shell, model):
     assert (run["outcome"], run["rounds"]) == ("finding", 2)
     assert [seen.position for seen in model.requests] == [0, 1, 1]
 
+    model.script(say("It was not [E1]."))
+    answer = shell.ok("ask", run["id"], "Was it the network?")
+    assert ("It was not [E1]." in answer, "[E1] web: " in answer, "round 2/" in answer) == (True, True, False)
+
 
 def test_the_commands_find_the_local_stack_and_drive_it(shell):
     shell.up()
@@ -39,6 +44,7 @@ def test_the_commands_find_the_local_stack_and_drive_it(shell):
     assert "skipped (daily_cap)" in shell.ok("runs")
     [found] = json.loads(shell.ok("findings", "--json"))["items"]
     assert (found["agent"], found["entity"]) == ("quick", "web")
+    assert "Questions need a language model" in shell.ok("ask", found["run_id"], "Why?")
     [incident] = json.loads(shell.ok("incidents", "--json"))["items"]
     assert f"open · web · incident {incident['id']}" in shell.ok("incidents")
     assert "quick started." in shell.ok("incidents", incident["id"])

@@ -121,7 +121,7 @@ def test_errors_have_one_shape(api):
     invalid = error_of(api.get("/api/runs?limit=201"), 400), error_of(api.post("/api/runs", json={"agnet": "a"}), 400)
     assert [[problem["path"][-1] for problem in error["problems"]] for error in invalid] == [
         ["limit"],
-        ["agent", "entity", "agnet"],
+        ["agent", "agnet"],
     ]
     assert api.get("/nowhere").headers["Content-Type"].startswith("text/html")
 

@@ -8,7 +8,7 @@ from roundsman.catalog import stored
 from roundsman.domain.values import now
 from roundsman.errors import ConflictError
 from roundsman.incidents import records as incidents
-from roundsman.runs import manual, questions, records
+from roundsman.runs import feedback, manual, questions, records
 from roundsman.store import limits
 from tests.support.scripted_model import conclude, say
 from tests.support.system import ANTHROPIC, BEDROCK, LOOK, agent, alarm, finding, logs
@@ -84,6 +84,16 @@ def test_no_op_leaves_the_finding_and_is_no_answer_by_itself(system, model):
     assert (child.outcome, child.answer) == ("answer", "Nothing new.")
     assert "does not answer" in model.requests[2].last_results[0].text
     assert incidents.load(parent.incident_id).finding == parent.finding
+
+
+def test_the_model_is_told_how_old_its_evidence_is_and_that_its_finding_was_rated_wrong(clock, system, model):
+    model.script(finding(), ANSWER)
+    parent = system.run()
+    first = asked(system, parent)
+    feedback.rate(parent.id, correct=False, by="ana", note="A bad deploy")
+    clock.advance(minutes=30)
+    asked(system, first)
+    assert "30 minutes ago.\nA person has rated the finding wrong. Cause: A bad deploy." in model.requests[-1].last_text
 
 
 def cancel_meanwhile():

@@ -5,7 +5,7 @@ import pytest
 from roundsman import aws
 from roundsman.catalog import stored
 from roundsman.errors import ConflictError
-from roundsman.runs import manual, records
+from roundsman.runs import manual, questions, records
 from roundsman.runs.transcript import read_transcript
 from roundsman.settings import settings
 from roundsman.sources import snapshot as snapshots
@@ -13,7 +13,7 @@ from roundsman.store.table import FORMAT
 from roundsman_cli.client import Client
 from tests.formats.data_set import FOLDER, TOKEN, opened
 from tests.support.fixtures import model
-from tests.support.scripted_model import call
+from tests.support.scripted_model import call, say
 from tests.support.system import LOOK, System, alarm, finding
 
 __all__ = ["model"]
@@ -53,6 +53,17 @@ def test_unfinished_and_exhausted_runs_go_on_and_cooldowns_and_events_still_coun
     assert [(run.outcome, run.rounds) for run in (resumed, continued)] == [("finding", 2)] * 2
     assert "disk is full" in fresh.suspects[0].why
     assert [admission.result for admission in system.send(alarm())] == ["held"]
+
+
+def test_stored_runs_answer_questions_with_their_tools_working(old, model):
+    system = System(old[0])
+    ended = [system.runs(status=status)[0] for status in ("finding", "exhausted")]
+    model.respond = lambda seen: LOOK if "<question>" in seen.last_text else say("It was the disk [E1].")
+    asked = [questions.ask(run.id, "Why?", by="ana") for run in ended]
+    system.runs()
+    for transcript in (read_transcript(run.id) for run in asked):
+        assert [line.id for line in transcript.checkpoint.run.answer_evidence] == ["E1"]
+        assert [result.failed for result in transcript.steps[-1].prompt.results] == [False]
 
 
 @pytest.mark.parametrize("old", [1], indirect=True)

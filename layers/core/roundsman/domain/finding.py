@@ -46,7 +46,3 @@ class Finding(Value):
     def digest(self) -> str:
         """Equal for two findings that tell a person the same."""
         return digest(self.entity, self.verdict or "", self.headline)
-
-    def handoff_key(self) -> str:
-        """Equal for two findings of one agent that start the same handoffs."""
-        return digest(self.entity, self.verdict or "")

@@ -26,8 +26,8 @@ class RunSpec(Value):
     handed: Finding | None = None
     """The finding that was handed off to this run."""
     cooldown_until: datetime | None = None
-    handed_off_as: str | None = None
-    """For a follow-up question: the handoff key of the latest finding in its conversation."""
+    earlier_finding: Finding | None = None
+    """For a follow-up question: the latest finding in its conversation."""
 
 
 class RunState(Value):

@@ -163,5 +163,5 @@ def _firing(firing_id: str, asked: Transcript, question: str, by: str) -> Firing
         chain=run.chain,
         requested_by=by,
         question=question,
-        follow_up=FollowUp(len(asked.steps), run.finding.handoff_key() if run.finding else spec.handed_off_as),
+        follow_up=FollowUp(len(asked.steps), run.finding or spec.earlier_finding),
     )

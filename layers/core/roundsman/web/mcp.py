@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic_core import to_json
 
 from roundsman.errors import UserError
-from roundsman.web.api import entities, feedback, incidents, overview, postmortem, report, runs
+from roundsman.web.api import entities, feedback, incidents, overview, postmortem, questions, report, runs
 from roundsman.web.api.schemas import Limit
 from roundsman.web.error_responses import InvalidRequestError, describe_error
 from roundsman.web.request import Request, current_request
@@ -29,6 +29,7 @@ _INSTRUCTIONS = (
 _VIEWS: tuple[Callable[..., Any], ...] = (
     incidents.list_incidents,
     incidents.get_incident,
+    questions.list_incident_questions,
     postmortem.get_postmortem,
     overview.list_projects,
     overview.get_overview,

@@ -31,7 +31,7 @@ class FollowUp:
     """What a question inherits from the run that it is asked of."""
 
     steps: int
-    handed_off_as: str | None
+    earlier_finding: Finding | None
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Firing:
         if self.follow_up and self.parent:
             root_id = self.parent.root_id or self.parent.id
             run = run.model_copy(update={"root_id": root_id, "inherited_steps": self.follow_up.steps})
-            spec = spec.model_copy(update={"handed_off_as": self.follow_up.handed_off_as})
+            spec = spec.model_copy(update={"earlier_finding": self.follow_up.earlier_finding})
         # The firings that its cooldown holds are counted on it, so it is kept at least that long.
         expires_at = max(at + timedelta(days=settings().run_retention_days), cooldown_until or at)
         return Checkpoint(run, RunState(spec=spec, expires_at=expires_at))

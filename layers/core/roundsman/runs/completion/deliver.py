@@ -51,9 +51,7 @@ def deliver(run_id: str) -> Checkpoint:
     if incident := membership.add_result(checkpoint, result_of(run)):
         incident = apply_mutes(incident, catalog)
         checkpoint = records.load(run_id)  # It now shows its incident's status.
-    # A question that only rewords a finding does not hand it off a second time.
-    if run.finding and run.finding.handoff_key() != checkpoint.state.spec.handed_off_as:
-        hand_off(checkpoint, catalog)
+    hand_off(checkpoint, catalog)
     if incident:
         for destination in _pending_destinations(checkpoint, incident, catalog):
             checkpoint = _notify(checkpoint, incident, destination)

@@ -1,6 +1,9 @@
 """Roundsman's own prompts. They are kept short, since every token is paid for in every run."""
 
+from datetime import timedelta
+
 from roundsman.catalog.schema import Agent
+from roundsman.domain.feedback import Feedback
 from roundsman.domain.finding import Finding
 from roundsman.runs.loop.conclude import MAX_HEADLINE, MAX_NEXT_STEP, has_conclude, verdict_list
 
@@ -67,9 +70,13 @@ def continued(count: int) -> str:
     return f"You have been given more rounds, and the tools work again. {rounds_left(count)}"
 
 
-def follow_up(question: str, agent: Agent, rounds: int) -> str:
+def follow_up(question: str, agent: Agent, rounds: int, evidence_age: timedelta, rating: Feedback | None) -> str:
+    minutes = evidence_age // timedelta(minutes=1)
+    parts = [f"The tools work again. Logs and metrics still end where the brief's did, {minutes} minutes ago."]
+    if rating:
+        parts.append(f"A person has rated the finding {'right' if rating.correct else 'wrong'}. {rating.details}")
     when = "the finding was wrong or missing, to give a new `finding` in its place"
-    return f"The tools work again. {_question(question, agent, when, rounds)}"
+    return "\n".join([*parts, _question(question, agent, when, rounds)])
 
 
 def opening_question(question: str, agent: Agent, rounds: int) -> str:
