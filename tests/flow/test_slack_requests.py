@@ -1,6 +1,7 @@
 """Questions and ratings from Slack, from the signed request to the reply in the thread."""
 
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -181,6 +182,29 @@ def test_there_are_no_buttons_without_a_signing_secret_and_no_replies_in_a_trial
     system.send(alarm("db"))
     system.runs()
     assert ['"button"' in first for [first] in slack.threads()] == [True, False]
+
+
+def test_a_question_is_marked_as_received_and_two_at_once_are_both_answered(slack, model):
+    def answer_once_marked(seen):
+        marked.wait(5)
+        return say("The disk.")
+
+    def note_reactions(request, take=slack.take):
+        answer = take(request)
+        if len(slack.reactions) == 2:
+            marked.set()
+        return answer
+
+    marked, model.respond, slack.take = threading.Event(), answer_once_marked, note_reactions
+    replies = slack.replies_to(slack.mention("why?", ts="1.1"), slack.mention("since when?", ts="1.2"))
+    assert [reply["text"] for reply in replies] == ["The disk."] * 2
+    assert sorted(each["timestamp"] for each in slack.reactions) == ["1.1", "1.2"]
+
+
+def test_the_doctor_finds_a_signing_secret_that_is_not_set(slack, api, monkeypatch):
+    monkeypatch.delenv("SLACK_SIGNING_SECRET")
+    [check] = api.post("/api/checks/destinations").json()["items"]
+    assert (check["ok"], "SLACK_SIGNING_SECRET is not set" in check["detail"]) == (False, True)
 
 
 @pytest.mark.parametrize(

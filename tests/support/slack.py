@@ -53,10 +53,10 @@ class Slack(Receiver):
             if method == "users.info":  # It takes no JSON.
                 user = USERS.get(dict(parse_qsl(request.body.decode())).get("user"))
                 return _answer({"ok": True, "user": user}) if user else refusal("user_not_found")
-            body = request.json()
             if method == "reactions.add":
-                self.reactions.append(body)
+                self.reactions.append(dict(parse_qsl(request.body.decode())))
                 return _answer({"ok": True})
+            body = request.json()
             if method == "views.open":
                 self.views.append(body["view"])
                 return _answer({"ok": True})

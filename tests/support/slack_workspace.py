@@ -21,6 +21,16 @@ BOT = {
 }
 
 
+def signed(payload, secret=SIGNING_SECRET, age=0):
+    """The request's content and headers."""
+    body = json.dumps(payload)
+    if payload.get("type") in ("block_actions", "view_submission"):
+        body = urlencode({"payload": body})
+    sent = str(int(time.time()) - age)
+    signature = SignatureVerifier(secret).generate_signature(timestamp=sent, body=body)
+    return {"content": body, "headers": {"X-Slack-Request-Timestamp": sent, "X-Slack-Signature": signature}}
+
+
 class Workspace(Slack):
     """Also sends what people do in the channel."""
 
@@ -34,13 +44,8 @@ class Workspace(Slack):
         monkeypatch.setenv("SLACK_SIGNING_SECRET", SIGNING_SECRET)
 
     def send(self, payload, *, secret=SIGNING_SECRET, age=0):
-        body = json.dumps(payload)
-        if payload.get("type") in ("block_actions", "view_submission"):
-            body = urlencode({"payload": body})
-        sent = str(int(time.time()) - age)
-        signature = SignatureVerifier(secret).generate_signature(timestamp=sent, body=body)
-        headers = {"X-Slack-Request-Timestamp": sent, "X-Slack-Signature": signature}
-        return httpx2.post(f"{self.stack.url}/api/slack", content=body, headers=headers, trust_env=False, verify=False)
+        request = signed(payload, secret, age)
+        return httpx2.post(f"{self.stack.url}/api/slack", **request, trust_env=False, verify=False)
 
     def replies_to(self, *payloads, **signing):
         before = len(self.messages)

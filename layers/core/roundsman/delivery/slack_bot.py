@@ -15,7 +15,7 @@ _TIMEOUT_SECONDS = 7
 # A channel takes about one post a second, so a short Retry-After is waited out. A long one is left to the caller.
 _MAX_WAIT_SECONDS = 10
 _MAX_NAME = 80
-_FORM_ENCODED = ("users.info", "auth.test")  # Only methods that write are sure to take JSON.
+_FORM_ENCODED = ("users.info", "auth.test", "reactions.add")  # As slack-sdk sends them. Not every method takes JSON.
 
 _TRANSIENT = ("ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout")
 _NEW_TOKEN = "Store the app's Bot User OAuth Token, which starts with xoxb-."

@@ -3,7 +3,7 @@
 from roundsman.catalog import stored
 from roundsman.catalog.schema import Destination
 from roundsman.delivery.message import Message
-from roundsman.delivery.send import QUIET_TRIAL, DeliveryError, send
+from roundsman.delivery.send import QUIET_TRIAL, DeliveryError, contacting, send
 from roundsman.domain.checks import Check
 from roundsman.domain.values import digest, now
 from roundsman.settings import settings
@@ -29,6 +29,9 @@ def _check_destination(destination: Destination) -> Check:
     )
     try:
         send(message, destination)
+        if destination.signing_secret:
+            with contacting(destination):
+                destination.signing_secret.reveal()
     except DeliveryError as error:
         return Check(name=f"destination {destination.name}", ok=False, detail=str(error))
     detail = _READ_ONLY if destination.type == "pagerduty" else "It accepted a test message."

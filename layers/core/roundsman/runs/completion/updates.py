@@ -37,6 +37,7 @@ _FIRST_RETRY = timedelta(minutes=1)  # It doubles with each failure.
 # kind about single ones, and one summary of the rest.
 _MAX_SEPARATE, _PERIOD = 5, timedelta(minutes=5)
 _RATIONED_TOGETHER = (("limit",), ("recovered",), ("reopened",), REPORT_KINDS)
+_MAX_ANNOUNCED = 200  # In one pass after a quiet trial, since their runs are read for each destination.
 # An incident that keeps relapsing is not called recovered until it has stayed so, which spares both messages.
 _RECOVERIES_BEFORE_FLAPPING, _FLAPPING_RECOVERY = 2, timedelta(minutes=30)
 
@@ -70,8 +71,9 @@ def send_updates(lease: str, *, grouping_failed: bool) -> None:
     def has_time() -> bool:
         return time.monotonic() - started < _WORKING_SECONDS
 
-    noticed = (each for each in due_incidents(catalog) if each.notify_at and each.notify_at <= now())
-    due = {each.id: apply_mutes(each, catalog) for each in noticed}
+    noticed = [each for each in due_incidents(catalog) if each.notify_at and each.notify_at <= now()]
+    postponed = {each.id for each in [each for each in noticed if each.needs_announcing][_MAX_ANNOUNCED:]}
+    due = {each.id: apply_mutes(each, catalog) for each in noticed if each.id not in postponed}
     for destination in recipients(catalog):
         untold = [(each, message) for each in due.values() if (message := _untold(each, destination, catalog))]
         for kinds in _RATIONED_TOGETHER:

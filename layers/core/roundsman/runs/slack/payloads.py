@@ -67,7 +67,7 @@ def _submitted_form(payload: Payload) -> Payload:
     view = payload["view"]
     values = {name: block[name] for name, block in view["state"]["values"].items()}
     return {
-        "key": view["id"],
+        "key": f"{view['id']} {values}",  # After a time-out the form stays open, and may be changed and sent again.
         "kind": "rating",
         "user_id": payload["user"]["id"],
         "correct": values["rating"]["selected_option"]["value"] == "right",
