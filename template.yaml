@@ -89,7 +89,24 @@ Parameters:
   OidcAllow:
     Type: String
     Default: ""
-    Description: With OidcIssuer, the addresses and @domains that may sign in, between commas. Blank is Email alone.
+    Description: With OidcIssuer, the admins, as addresses, @domains or group:NAME between commas. Blank is Email alone.
+  OidcResponders:
+    Type: String
+    Default: ""
+    AllowedPattern: '( *(\*|[^@:,; ]*@[^@,; ]+|(group|role|tenant|id):[^,]+) *(,|$))*'
+    ConstraintDescription: must be addresses, @domains, group:NAME, role:NAME, tenant:ID or id:TENANT/ID, between commas
+    Description: With OidcIssuer, those who may read, handle, mute, ask, rate and start runs, but not change the setup.
+  OidcViewers:
+    Type: String
+    Default: ""
+    AllowedPattern: '( *(\*|[^@:,; ]*@[^@,; ]+|(group|role|tenant|id):[^,]+) *(,|$))*'
+    ConstraintDescription: must be addresses, @domains, group:NAME, role:NAME, tenant:ID or id:TENANT/ID, between commas
+    Description: With OidcIssuer, those who may only read.
+  LockCatalog:
+    Type: String
+    Default: ""
+    AllowedValues: ["", "true", "false"]
+    Description: true makes the console's catalog forms read-only, for a catalog that is kept in Git. Blank is false.
   AnthropicBaseUrl:
     Type: String
     Default: ""
@@ -164,6 +181,11 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref OidcClientId, ""]]
         AssertDescription: Give OidcClientId too, or leave OidcIssuer blank for a Cognito pool.
+  RoleListsNeedAnIssuer:
+    RuleCondition: !Equals [!Ref OidcIssuer, ""]
+    Assertions:
+      - Assert: !And [!Equals [!Ref OidcResponders, ""], !Equals [!Ref OidcViewers, ""]]
+        AssertDescription: OidcResponders and OidcViewers need OidcIssuer. For the Cognito pool, run `roundsman users role`.
 
 Conditions:
   ModelIsAuto: !Equals [!Ref Model, auto]
@@ -403,6 +425,11 @@ Resources:
             # Everyone, but tied to the pool: the local stack makes none, and must not let in all of another issuer.
             - !Select [0, ["*", !Ref UserPool]]
             - !If [HasAllowList, !Ref OidcAllow, !Ref Email]
+          ROUNDSMAN_OIDC_RESPONDERS: !Ref OidcResponders
+          ROUNDSMAN_OIDC_VIEWERS: !Ref OidcViewers
+          ROUNDSMAN_OWNER: !Ref Email
+          ROUNDSMAN_USER_POOL_ID: !If [HasPool, !Ref UserPool, ""]
+          ROUNDSMAN_LOCK_CATALOG: !Ref LockCatalog
 
   FunctionLogs:
     Type: AWS::Logs::LogGroup

@@ -131,6 +131,7 @@ def _pages(agent_name, entity, found, failed, exhausted):
         "trigger-form": "/setup/triggers/incident/edit",
         "skill-form": "/setup/skills/rollback/edit",
         "tokens": "/setup/tokens",
+        "audit": "/setup/audit",
     }
 
 

@@ -13,36 +13,16 @@ from tests.support.web import bearer, csrf_of, error_of, example_path, person, s
 
 __all__ = ["person", "visitor"]
 
-PUBLIC = {"/health", "/sign-in", "/sign-in/link", "/sign-in/callback", "/sign-out/done", "/static/<name>"}
-TOO_NARROW = {"read": ["ingest"], "ingest": ["read"], "respond": ["read", "ingest"], "admin": ["respond", "ingest"]}
-
 
 def closed_routes():
     return [route for route in all_routes() if route.scope != "public"]
 
 
-def test_only_health_sign_in_static_files_and_slacks_signed_requests_are_public():
-    assert {(route.method, route.path) for route in all_routes() if route.scope == "public"} == {
-        ("GET", path) for path in PUBLIC
-    } | {("POST", "/api/slack")}
-
-
-def test_read_scope_opens_no_write():
-    writes = {route.path for route in all_routes() if route.method != "GET" and route.scope == "read"}
-    assert writes == {"/mcp", "/sign-out"}
-
-
-def test_every_route_is_closed_to_no_token_a_wrong_one_and_too_narrow_a_one(visitor):
-    narrow = {needed: bearer(*scopes) for needed, scopes in TOO_NARROW.items()}
-    for route in closed_routes():
-        path = example_path(route)
-        bare = visitor.request(route.method, path)
-        if path.startswith(("/api/", "/mcp")):
-            assert (bare.status_code, bare.headers["WWW-Authenticate"]) == (401, "Bearer"), route
-        else:
-            assert bare.headers["Location"].startswith("/sign-in?"), route
-        assert visitor.request(route.method, path, headers={"Authorization": "Bearer no"}).status_code == 401, route
-        assert visitor.request(route.method, path, headers=narrow[route.scope]).status_code == 403, route
+def test_without_credentials_the_api_says_how_to_send_them_and_a_page_leads_to_sign_in(visitor):
+    for path in ("/api/runs", "/api/tokens"):
+        answer = visitor.get(path)
+        assert (answer.status_code, answer.headers["WWW-Authenticate"]) == (401, "Bearer")
+    assert visitor.get("/runs").headers["Location"].startswith("/sign-in?")
 
 
 def test_every_write_by_cookie_needs_that_sessions_csrf_token(person):

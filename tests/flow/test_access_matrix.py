@@ -15,6 +15,7 @@ ANYONE = READERS | SENDERS | {"nobody", "wrong token"}
 
 ROUTES = {
     ANYONE: """
+        POST /api/slack
         GET /health
         GET /sign-in
         GET /sign-in/callback
@@ -40,6 +41,7 @@ ROUTES = {
         GET /api/findings/<run_id>
         GET /api/incidents
         GET /api/incidents/<incident_id>
+        GET /api/incidents/<incident_id>/postmortem
         GET /api/incidents/<incident_id>/questions
         GET /api/memories
         GET /api/openapi.json
@@ -51,6 +53,7 @@ ROUTES = {
         GET /api/runs/<run_id>
         GET /api/runs/<run_id>/export
         GET /api/runs/<run_id>/questions
+        GET /api/runs/<run_id>/snapshot
         GET /api/runs/<run_id>/transcript
         GET /api/timeline
         GET /explore
@@ -59,6 +62,8 @@ ROUTES = {
         GET /findings/<run_id>
         GET /incidents
         GET /incidents/<incident_id>
+        GET /incidents/<incident_id>/postmortem
+        GET /incidents/<incident_id>/postmortem.md
         POST /mcp
         GET /report
         GET /runs

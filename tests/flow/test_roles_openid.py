@@ -4,6 +4,7 @@ import html
 from datetime import timedelta
 
 from roundsman.web.auth import sessions
+from roundsman.web.auth.identity import Identity
 from tests.flow.test_access_openid import query_of, sign_in, to_issuer
 from tests.support.openid import ANA, issuer
 from tests.support.web import visitor
@@ -63,6 +64,16 @@ def test_groups_come_from_the_token_or_userinfo_and_a_changed_list_applies_at_on
     configure(issuer, oidc_responders=ANA)
     assert visitor.get("/api/tokens").json()["error"]["message"].count("you have the responder role") == 1
     configure(issuer, oidc_allow="", oidc_responders="", oidc_viewers="")
+    assert visitor.get("/api/runs").status_code == 401
+
+
+def test_groups_are_never_trusted_for_more_than_twelve_hours(clock, issuer, visitor):
+    visitor.cookies.set(
+        sessions.cookie_name("session"), sessions.start(Identity(address=ANA, groups=("sre",)), "admin").value
+    )
+    clock.advance(hours=13)
+    assert visitor.get("/api/runs").status_code == 200
+    configure(issuer, oidc_allow="group:sre")
     assert visitor.get("/api/runs").status_code == 401
 
 

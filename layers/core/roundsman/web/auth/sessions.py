@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from aws_lambda_powertools.shared.cookies import Cookie, SameSite
 
 from roundsman import audit
+from roundsman.domain.values import now
 from roundsman.errors import ForbiddenError, NotFoundError
 from roundsman.settings import settings
 from roundsman.web.auth import grants, roles
@@ -23,12 +24,15 @@ BY_LINK = "sign-in link"
 
 
 def start(identity: Identity, role: Role) -> Cookie:
-    lifetime = _LIFETIME_WITH_GROUPS if roles.lists_groups() else LIFETIME
-    return _start(identity.name, role, lifetime, identity, identity.entry)
+    return _start(identity.name, role, _lifetime(), identity, identity.entry)
 
 
 def start_by_link(link: Grant) -> Cookie:
     return _start(BY_LINK, roles.ROLE_OF_SCOPE[link.scopes[0]], LIFETIME, None, f"link {link.id}")
+
+
+def _lifetime() -> timedelta:
+    return _LIFETIME_WITH_GROUPS if roles.lists_groups() else LIFETIME
 
 
 def _start(name: str, role: Role, lifetime: timedelta, identity: Identity | None, proof: str) -> Cookie:
@@ -48,6 +52,8 @@ def _with_current_role(session: Grant) -> Grant:
     """The lists are checked each time, so that a change to them applies to those who are signed in."""
     if session.name == BY_LINK and not session.identity:
         return session
+    if now() - session.created_at > _lifetime():  # It began before any list named a group.
+        return session.model_copy(update={"scopes": ()})
     try:
         # Earlier releases stored only the verified address.
         scopes = [roles.SCOPE_OF_ROLE[roles.role_of(session.identity or Identity(address=session.name))]]
