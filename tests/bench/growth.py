@@ -44,6 +44,8 @@ class _Stack(InProcess):
         self.send_alarms(self.services[:1])
         self.stack.wait_idle()
         self.run_id = self.get("/api/runs?limit=1")["items"][0]["id"]
+        for finding in self.get("/api/findings?limit=200")["items"]:
+            self.http.post(f"/api/runs/{finding['run_id']}/feedback", json={"correct": True}).raise_for_status()
 
     def incident(self):
         alarm = event(datetime.now(UTC), self.services[0], "errors is in ALARM") | {"type": "alarm", "name": "errors"}
@@ -93,6 +95,9 @@ def _writes(stack):
         ("POST", f"{run}/rerun", {}),
         ("POST", f"{run}/ask", {"question": "Why?"}),
         ("POST", f"{run}/handled", {"handled": True}),
+        ("POST", f"{run}/feedback", {"correct": False, "note": "A bad index"}),
+        ("DELETE", f"/api/memories/{stack.run_id}", None),
+        ("DELETE", f"{run}/feedback", None),
         ("POST", "/api/catalog", stack.catalog()),
         ("POST", "/api/catalog/agents", {"name": "new", "prompt": "Look."}),
         ("PATCH", "/api/catalog/agents/new", {"prompt": "Look again."}),
@@ -120,6 +125,8 @@ def _commands(stack, folder):
         "runs",
         "findings",
         "report",
+        "rate RUN wrong",
+        "memories",
         "show RUN",
         "rerun RUN",
         "ask RUN Why?",

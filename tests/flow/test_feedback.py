@@ -159,6 +159,7 @@ def test_a_note_that_cites_a_wrong_finding_shows_it_as_wrong(person, system, mod
 
 
 def test_a_question_is_told_which_findings_in_its_conversation_are_wrong(system, model, clock, run):
+    feedback.rate(run.id, correct=True, by="ben")
     clock.advance(minutes=5)
     model.script(NOTHING)
     later = manual.start_run("looker", "web")
@@ -173,8 +174,9 @@ def test_a_question_is_told_which_findings_in_its_conversation_are_wrong(system,
 
     questions.ask(later.id, "Was it DNS?", by="ana")
     system.runs()
-    [line] = [line for line in read_transcript(later.id).lines.values() if WRONG in line.text]
-    assert f"Disregard [{line.id}]" in model.requests[-1].last_text
+    lines = [line for line in read_transcript(later.id).lines.values() if WRONG in line.text]
+    assert [line.kind for line in lines] == ["finding", "memory"]
+    assert all(f"Disregard [{line.id}]" in model.requests[-1].last_text for line in lines)
 
 
 def test_pages_and_mcp_show_a_wrong_finding_only_as_wrong(api, person, run):

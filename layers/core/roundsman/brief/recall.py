@@ -15,8 +15,8 @@ from roundsman.sources.snapshot import Snapshot
 from roundsman.store import feedback as store
 from roundsman.telemetry import logger, safe_traceback
 
-KIND = "memory"
-"""Of a memory's line."""
+MEMORY = "memory"
+"""The kind of a memory's line."""
 _MAX_RECALLED = 2
 # An error that has had this many different entities at fault says nothing of which is at fault now.
 _CAUSES_OF_A_GENERIC_ERROR = 3
@@ -53,7 +53,7 @@ def recall(dataset: Dataset, ranking: Ranking, snapshot: Snapshot, excluded: Col
 
 def still_remembered(lines: Sequence[ShownLine]) -> list[Line]:
     """The memories among a stored brief's lines, without those that have since been deleted or corrected."""
-    recalled = [line for line in lines if line.kind == KIND]
+    recalled = [line for line in lines if line.kind == MEMORY]
     accounts = [(memory.time, memory.account) for memory in _read()] if recalled else []
     return [
         Line(line.time, line.entity, line.kind, line.text)
@@ -113,4 +113,4 @@ def _line(match: _Match, first_name: str) -> Line:
         others = (with_scope(each.name, each.scope) for each in match.memory.entities)
         likeness = f"with the same error, on {shorten(next(others, None) or 'another entity', 80)}"
     text = f"a person's account of an earlier incident {likeness}. {match.memory.account}"
-    return Line(match.memory.time, match.name or first_name, KIND, text)
+    return Line(match.memory.time, match.name or first_name, MEMORY, text)

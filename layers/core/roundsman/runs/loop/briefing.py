@@ -4,7 +4,7 @@ from datetime import datetime
 
 from roundsman.brief.build import build_brief, write_brief
 from roundsman.brief.citations import Citations
-from roundsman.brief.recall import recall
+from roundsman.brief.recall import MEMORY, recall
 from roundsman.catalog import stored
 from roundsman.catalog.schema import Catalog
 from roundsman.domain.finding import Finding
@@ -164,5 +164,6 @@ def _handed_page(finding: Finding) -> EvidenceText:
     """The note's citations are ids of another run, so its lines are shown anew in their place."""
     note = shorten(without_citations(finding.note), _MAX_HANDED // 2)
     summary = Line(finding.time, finding.entity, "finding", f"{finding.verdict}: {finding.headline}\n{note}")
-    cited = without_wrong(finding.evidence)[:_MAX_HANDED_LINES]
+    # The brief recalls for itself whatever memories still stand.
+    cited = [line for line in without_wrong(finding.evidence) if line.kind != MEMORY][:_MAX_HANDED_LINES]
     return [summary, *(Line(line.time, line.entity, line.kind, line.text) for line in cited)]

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from roundsman.brief.recall import MEMORY, still_remembered
 from roundsman.domain.finding import Finding
 from roundsman.errors import NotFoundError
 from roundsman.runs import records
@@ -24,6 +25,9 @@ def corrections(parent: Transcript) -> list[str]:
     if handed and not unless_wrong(handed):
         standing = [line for line in standing if line.time != handed.time]
     notices = [f"Disregard [{line.id}]: that finding no longer stands." for line in lines if line not in standing]
+    recalled = [line for line in parent.lines.values() if line.kind == MEMORY]
+    kept = {line.text for line in still_remembered(recalled)}
+    notices += [f"Disregard [{line.id}]: that memory no longer stands." for line in recalled if line.text not in kept]
     for finding in (run.root_id and _finding_of(run.root_id), run.finding):
         if finding and finding.feedback and finding.is_wrong:
             notices.append(f'A person marked your finding wrong: "{finding.headline}". {finding.feedback.details}')
