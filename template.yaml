@@ -1507,7 +1507,11 @@ Resources:
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt EventsTable.Arn
-              # For Slack: a rating replaces a memory, and a question is matched against the entities' names.
+              # For Slack: requests are audited, a rating replaces a memory, and a question may name entities.
+              - Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: !GetAtt CatalogTable.Arn
+                Condition: {ForAllValues:StringEquals: {dynamodb:LeadingKeys: [audit]}}
               - Effect: Allow
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt RunsTable.Arn

@@ -8,6 +8,7 @@ import httpx2
 import pytest
 from slack_sdk.models.views import View
 
+from roundsman import audit
 from roundsman.catalog import stored
 from roundsman.errors import UserError
 from roundsman.runs import records
@@ -156,6 +157,7 @@ def test_a_button_rates_and_the_form_adds_the_cause_and_fix(slack):
     assert "Press the button again" in slack.replies_to(slack.press("add_details", confirmed))[0]["text"]
     assert "Only full members" in slack.replies_to(slack.press("right", user="UVENDOR"))[0]["text"]
     assert records.load(slack.run.id).run.feedback == rating
+    assert [(each.actor, each.action) for each in audit.list_entries(9)[0]] == [(ANA, "rate finding in Slack")] * 2
 
 
 def test_a_button_rates_the_finding_that_was_on_the_screen(slack, system, model, api, later):

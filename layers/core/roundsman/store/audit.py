@@ -1,4 +1,4 @@
-"""The audit log, in the catalog table, which only the API's function may write to."""
+"""The audit log, in the catalog table. The API's function writes to it, and Deliver for Slack."""
 
 from collections.abc import Iterator
 from datetime import datetime

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from roundsman import audit
 from roundsman.catalog import stored
 from roundsman.catalog.schema import Catalog, Destination
 from roundsman.delivery import slack_bot, slack_replies
@@ -70,8 +71,7 @@ def _act(request: SlackRequest, destination: Destination, token: Secret, catalog
         if request.kind == "form":  # It shows nothing that the channel has not seen, and must open at once.
             return _open_form(request, token)
         if request.kind == "rating":
-            by = _member(request, token)
-            return _confirmation(feedback.rate(request.run_id, correct=request.correct, by=by, **request.details), by)
+            return _rate(request, _member(request, token))
         _await_answer(request, destination, token, catalog)
     except (UserError, DeliveryError) as error:
         if isinstance(error, DeliveryError) and error.retryable:
@@ -89,7 +89,9 @@ def _member(request: SlackRequest, token: Secret) -> str:
 
 def _await_answer(request: SlackRequest, destination: Destination, token: Secret, catalog: Catalog) -> None:
     if not request.run_id:
-        run = _ask(request, _member(request, token), destination, catalog)
+        with audit.recording(by := _member(request, token), "ask in Slack", destination.name) as recording:
+            run = _ask(request, by, destination, catalog)
+            recording.details.append(f"result: {run.id}")
         request = request.stored_with(run_id=run.id)
     store.put_asker(request.run_id, request.id)
     run = records.load(request.run_id).run  # Read after that write: if it ends later, its delivery finds the asker.
@@ -140,7 +142,10 @@ def _open_form(request: SlackRequest, token: Secret) -> Reply | None:
     return None
 
 
-def _confirmation(run: Run, by: str) -> Reply:
+def _rate(request: SlackRequest, by: str) -> Reply:
+    with audit.recording(by, "rate finding in Slack", f"/findings/{request.run_id}") as recording:
+        recording.details.append(f"correct: {str(request.correct).lower()}")
+        run = feedback.rate(request.run_id, correct=request.correct, by=by, **request.details)
     assert run.finding, "only a finding can be rated"
     assert run.feedback, "it has just been rated"
     return slack_replies.confirmation(run.id, run.finding.headline, run.feedback, by)
