@@ -24,6 +24,7 @@ _MODULES = (
     ("/api/findings", "api.runs"),
     ("/api/runs", "api.runs"),
     ("/api/runs", "api.feedback"),
+    ("/api/slack", "api.slack"),
     ("/api/", "api"),
     ("/mcp", "mcp"),
     ("/", "console"),
