@@ -47,6 +47,9 @@ def _ending(run: Run) -> RenderableType:
             parts.insert(0, _markdown(reply))
     elif run.answer:
         parts = [_markdown(run.answer), *_cited(run.answer_evidence)]
+    elif run.question:
+        parts = [_labelled("Partial note", run.partial_note)] if run.partial_note else []
+        parts.append(text(run.why_unanswered or "", "yellow"))
     else:
         labelled = {
             "Error": run.error,

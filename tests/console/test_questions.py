@@ -4,14 +4,16 @@ import threading
 
 from playwright.sync_api import expect
 
+from roundsman.runs import feedback
 from tests.support.scripted_model import call, say
 from tests.support.system import finding
 from tests.support.web import csrf_of, words
 
 
-def test_an_answer_appears_live_without_disturbing_the_next_question(open_page, system, model):
+def test_an_answer_appears_live_without_disturbing_what_is_being_typed(open_page, system, model):
     model.script(finding(note="The disk is full [E1]."))
     run = system.run()
+    feedback.rate(run.id, correct=False, by="ana")
     typing = threading.Event()
     turns = [None, call("search_logs", text="GET /cart"), say("No. <b>See</b> [E1]."), say("Logs filled it.")]
     model.respond = lambda seen: typing.wait(30) and turns[seen.position]
@@ -22,6 +24,7 @@ def test_an_answer_appears_live_without_disturbing_the_next_question(open_page, 
     page.get_by_role("button", name="Ask").dblclick()
     expect(page.get_by_text("Answering…")).to_be_visible()
 
+    page.get_by_label("Entity at fault").fill("orders-db")
     box.press_sequentially("And hy?")
     box.evaluate("box => { box.setSelectionRange(4, 4); box.onblur = () => (window.blurred = true) }")
     typing.set()
@@ -29,6 +32,7 @@ def test_an_answer_appears_live_without_disturbing_the_next_question(open_page, 
     expect(answer).to_contain_text("No. <b>See</b>")
     page.keyboard.type("w")
     expect(box).to_have_value("And why?")
+    expect(page.get_by_label("Entity at fault")).to_have_value("orders-db")
     assert not page.evaluate("window.blurred")
 
     answer.locator("a.cite").click()

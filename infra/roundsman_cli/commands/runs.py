@@ -177,7 +177,9 @@ def _watch(client: Client, started: dict[str, Any], as_json: bool) -> None:
 
     ended = _follow(client, started["id"], as_json)
     if ended.question and ended.why_unanswered:
-        raise UserError(ended.why_unanswered)
+        if as_json:
+            raise UserError(ended.why_unanswered)
+        raise typer.Exit(1)  # The ending has said why.
     if ended.status == "skipped":
         raise UserError(f"{headline(ended)}. Raise that limit in the catalog, or wait until 00:00 UTC.")
 

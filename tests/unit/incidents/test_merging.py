@@ -1,6 +1,6 @@
 from roundsman.domain.values import now
 from roundsman.incidents import rules
-from roundsman.incidents.incident import IncidentAlarm
+from roundsman.incidents.incident import MAX_QUESTIONS, IncidentAlarm
 
 
 def fired(name, at):
@@ -15,3 +15,11 @@ def test_an_alarm_that_joins_an_incident_that_recovered_while_muted_has_a_card()
     merged = rules.summarised(rules.merged(muted, fired("cart", at), at), at)
 
     assert (merged.muted_by, merged.section) == (None, "needs_action")
+
+
+def test_a_merged_incident_keeps_the_questions_of_both_up_to_a_limit():
+    at, many = now(), tuple(map(str, range(MAX_QUESTIONS)))
+
+    merged = rules.merged(fired("web", at).but(question_ids=many), fired("cart", at).but(question_ids=("new",)), at)
+
+    assert merged.question_ids == (*many[1:], "new")

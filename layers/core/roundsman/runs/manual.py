@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from dataclasses import replace
 
 from roundsman.catalog import stored
 from roundsman.catalog.schema import DEFAULT_WINDOW, MAX_ROUNDS, Catalog
@@ -12,7 +13,7 @@ from roundsman.incidents import records as incidents
 from roundsman.runs import cards, questions, records
 from roundsman.runs.admission import budget
 from roundsman.runs.admission.admit import admit
-from roundsman.runs.admission.firing import Firing
+from roundsman.runs.admission.firing import Firing, child_firing
 from roundsman.runs.loop.endings import advice, raised_cap
 from roundsman.runs.run import Run
 from roundsman.runs.transcript import read_transcript
@@ -29,7 +30,7 @@ def start_run(
     entity = entity.strip()
     question = None if question is None else questions.checked_question(question)
     if not ((entity or question) and len(entity) <= MAX_NAME and entity.isprintable()):
-        raise UserError(f"Name the entity to look at, on one line of at most {MAX_NAME} characters.")
+        raise UserError(f"Name the entity to look at, on one line of at most {MAX_NAME} characters, or ask a question.")
     catalog = stored.load()
     agent = catalog.agent(agent_name)
     window = catalog.trigger(agent.trigger).window if agent.trigger else DEFAULT_WINDOW
@@ -56,19 +57,8 @@ def rerun(run_id: str, idempotency_key: str = "", *, by: str | None = None) -> R
     if run.is_follow_up:
         child = questions.ask(run.parent_id or "", run.question or "", by=by or "", idempotency_key=firing_id)
     else:
-        firing = Firing(
-            id=firing_id,
-            agent=stored.load().agent(run.agent),
-            started_by="rerun",
-            entity=run.entity,
-            focus=earlier.setup.focus if earlier.setup else spec.focus,
-            handed=spec.handed,
-            parent=run,
-            chain=run.chain,
-            requested_by=by,
-            question=run.question,
-        )
-        child = _start(firing)
+        firing = child_firing(earlier.checkpoint, firing_id, stored.load().agent(run.agent), "rerun", by)
+        child = _start(replace(firing, focus=earlier.setup.focus if earlier.setup else spec.focus))
     records.update(earlier.checkpoint, lambda latest: latest.with_rerun(child.id))
     return child
 
@@ -86,17 +76,8 @@ def continue_run(run_id: str, max_rounds: int | None = None, *, by: str | None =
     # It goes on as the agent that it began as, but under today's limits.
     today = next((agent for agent in stored.load().agents if agent.name == run.agent), spec.agent)
     limits = {"max_rounds": cap, "daily_cap": today.daily_cap, "daily_budget_usd": today.daily_budget_usd}
-    firing = Firing(
-        id=digest("continue", run.id, run.continued_by or ""),
-        agent=spec.agent.model_copy(update=limits),
-        started_by="continue",
-        entity=run.entity,
-        focus=spec.focus,
-        handed=spec.handed,
-        parent=run,
-        chain=run.chain,
-        requested_by=by,
-    )
+    firing_id = digest("continue", run.id, run.continued_by or "")
+    firing = child_firing(exhausted, firing_id, spec.agent.model_copy(update=limits), "continue", by)
     reason = budget.limit_reached(firing.agent, budget.read_today(firing.agent), spare_last_fifth=False)
     if reason and not run_of_firing(firing.id):
         raise _limit_error(run.agent, reason)

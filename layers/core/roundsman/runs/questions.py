@@ -5,6 +5,7 @@ A conversation's first run and its incident each keep the ids of their latest qu
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from roundsman.catalog import stored
 from roundsman.domain.model_names import BUILTIN
@@ -15,7 +16,7 @@ from roundsman.incidents.incident import IncidentRecord, with_question_ids
 from roundsman.redaction.text import redact
 from roundsman.runs import records
 from roundsman.runs.admission.admit import admit
-from roundsman.runs.admission.firing import Firing, FollowUp
+from roundsman.runs.admission.firing import Firing, FollowUp, child_firing
 from roundsman.runs.checkpoint import Checkpoint
 from roundsman.runs.run import Run
 from roundsman.runs.transcript import Transcript, read_transcript
@@ -152,16 +153,7 @@ def _firing(firing_id: str, asked: Transcript, question: str, by: str) -> Firing
     limits = {name: getattr(today, name) for name in ("max_rounds", "daily_cap", "daily_budget_usd")}
     # The prompt cache and signed thinking belong to the language model that has replied so far, if one has.
     model = run.model if asked.steps and run.model not in BUILTIN else today.model or settings().model
-    return Firing(
-        id=firing_id,
-        agent=spec.agent.model_copy(update={**limits, "model": model}),
-        started_by="question",
-        entity=run.entity,
-        focus=spec.focus,
-        handed=spec.handed,
-        parent=run,
-        chain=run.chain,
-        requested_by=by,
-        question=question,
-        follow_up=FollowUp(len(asked.steps), run.finding or spec.earlier_finding),
-    )
+    agent = spec.agent.model_copy(update={**limits, "model": model})
+    inherited = FollowUp(len(asked.steps), run.finding or spec.earlier_finding)
+    firing = child_firing(asked.checkpoint, firing_id, agent, "question", by)
+    return replace(firing, question=question, follow_up=inherited)

@@ -104,6 +104,23 @@ class Firing:
         return Checkpoint(run, RunState(spec=spec, expires_at=expires_at))
 
 
+def child_firing(parent: Checkpoint, firing_id: str, agent: Agent, started_by: StartedBy, by: str | None) -> Firing:
+    """For a run that a person starts from another, on the same subject."""
+    run, spec = parent.run, parent.state.spec
+    return Firing(
+        id=firing_id,
+        agent=agent,
+        started_by=started_by,
+        entity=run.entity,
+        focus=spec.focus,
+        handed=spec.handed,
+        parent=run,
+        chain=run.chain,
+        requested_by=by,
+        question=run.question,
+    )
+
+
 def revision(agent: Agent) -> str:
     return digest(agent.model_dump_json())
 

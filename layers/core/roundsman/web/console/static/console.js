@@ -135,6 +135,7 @@ function elementsToKeep(main, fresh) {
 
 function updateAround(element, fresh, kept) {
   if (element.matches("form")) return;
+  if (element.matches("details")) fresh.open = element.open;
   for (const name of element.getAttributeNames()) if (!fresh.hasAttribute(name)) element.removeAttribute(name);
   for (const { name, value } of fresh.attributes) element.setAttribute(name, value);
   const staying = new Set(kept.values());
