@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from roundsman.domain.entities import Scope
-from roundsman.domain.events import Call
+from roundsman.domain.events import AlarmOrigin, Call
 from roundsman.domain.values import now
 from roundsman.runs.feedback import rate
 from roundsman.settings import settings
@@ -19,9 +19,11 @@ from roundsman_cli.evaluation.past import download
 from roundsman_cli.evaluation.past.comparison import compare
 from roundsman_cli.evaluation.past.plan import plan_replays
 from roundsman_cli.evaluation.results import Scorecard
+from roundsman_cli.evaluation.runner import evaluate
 from roundsman_cli.evaluation.trial import Trial
 from tests.support.fixtures import clock, stack, system
 from tests.support.receiver import Receiver
+from tests.support.scripted_model import call
 from tests.support.system import ANTHROPIC, agent, alarm, failing, finding
 
 __all__ = ["clock", "stack", "system"]
@@ -81,6 +83,28 @@ def test_a_new_prompt_is_compared_with_the_ratings_and_the_stack_is_only_read(
     for request in model.requests[asked:]:
         assert "Blame the database." in request.system
         assert not [leak for leak in ("Old words", "Secret") if leak in json.dumps(request.body)]
+
+
+def test_a_chain_is_replayed_from_its_start_on_the_same_evidence(client, system, model, tmp_path):
+    first = agent("first", model=ANTHROPIC, handoffs=[{"verdict": "rca", "agent": "second"}])
+    system.define(first, agent("second", trigger=None, model=ANTHROPIC, prompt="Go deeper."))
+    model.script(finding(headline="Old words"))
+    system.send(
+        *failing("web", "disk is full"), alarm(origin=AlarmOrigin(account_id="123456789012", region="us-east-1"))
+    )
+    rate(system.runs()[-1].id, correct=True, by="ana")
+    plan = plan_replays(client, "1d", None, None, tmp_path)
+    model.script(call("search_logs", entity="web", text="disk", window="6h"), finding(headline="New words"))
+
+    [scorecard] = evaluate([plan.cases[0].case], [plan.candidate], limit_usd=1, jobs=1).scorecards
+
+    [result] = compare(plan, scorecard).results
+    assert (result.change, result.before.rounds, result.after.rounds) == ("still_right", 2, 4)
+    original, _, replayed, searched, handed, _ = model.requests
+    assert (replayed.system, replayed.first_text) == (original.system, original.first_text)
+    assert "disk is full" in searched.last_results[0].text
+    assert "Go deeper." in handed.system
+    assert [words in handed.first_text for words in ("New words", "disk is full", "Old words")] == [True, True, False]
 
 
 def test_nothing_is_spent_without_a_yes(shell, client, system, model):

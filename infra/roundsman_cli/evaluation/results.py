@@ -68,7 +68,12 @@ def name_among(entities: Mapping[str, Entity], name: str, scope: Scope | None) -
 
 
 def _cost_of(runs: Iterable[Run]) -> float | None:
-    costs = [run.cost_usd for run in runs]
+    return total_usd(run.cost_usd for run in runs)
+
+
+def total_usd(amounts: Iterable[float | None]) -> float | None:
+    """One unknown price makes the total unknown."""
+    costs = list(amounts)
     return None if None in costs else round(sum(filter(None, costs), 0.0), 8)
 
 

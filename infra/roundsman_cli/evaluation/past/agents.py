@@ -1,5 +1,6 @@
 """Which agent replays an incident: the one that made its finding, with one thing changed."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from roundsman.catalog.document import check
@@ -8,6 +9,7 @@ from roundsman.catalog.yaml_file import read_yaml
 from roundsman.errors import UserError
 from roundsman.incidents.routing import woken_by
 from roundsman.runs.checkpoint import RunSpec
+from roundsman.runs.run import Run
 from roundsman_cli.options import read_file
 
 
@@ -24,23 +26,24 @@ class Trying:
                 raise UserError(f"{catalog_file} has no agents and no skills, so it would change no replay.")
         self.catalog = Catalog.model_validate(self.document)
 
-    def agent_for(self, spec: RunSpec, model_then: str) -> Agent:
-        """Raises `UserError` if the file has agents, but none for this run."""
-        agent = self._from_file(spec) if self._in_file else spec.agent
-        return agent.model_copy(update={"model": self._model or agent.model or model_then})
+    def agents_for(self, runs: Sequence[Run], specs: Sequence[RunSpec]) -> list[Agent]:
+        """For a chain of handoffs, or one run. Raises `UserError` if the file has agents, but none of theirs."""
+        changed = [self._from_file(spec) for spec in specs]
+        if self._in_file and not any(changed):
+            names = ", ".join(dict.fromkeys(run.agent for run in runs))
+            raise UserError(f"{self._catalog_file} has neither {names} nor a new agent that its alarm would wake.")
+        agents = (agent or spec.agent for agent, spec in zip(changed, specs, strict=True))
+        return [
+            agent.model_copy(update={"model": self._model or agent.model or run.model})
+            for agent, run in zip(agents, runs, strict=True)
+        ]
 
-    def _from_file(self, spec: RunSpec) -> Agent:
+    def _from_file(self, spec: RunSpec) -> Agent | None:
         """The file's agent of the same name, or else a new one that would take its place."""
         listed = {agent.name: agent for agent in self.catalog.agents if agent.name in self._in_file}
-        if (own := listed.get(spec.agent.name)) and own.enabled:
+        own = listed.get(spec.agent.name)
+        if spec.handed or (own and own.enabled):
             return own
-        alarms = () if spec.handed else spec.focus.alarms[:1]
-        woken = {agent.name for alarm in alarms for agent, _ in woken_by(alarm, self.catalog)}
+        woken = {agent.name for alarm in spec.focus.alarms[:1] for agent, _ in woken_by(alarm, self.catalog)}
         new = (agent for name, agent in listed.items() if name not in self._on_stack)
-        if chosen := next(
-            (agent for agent in new if agent.name in woken or (len(listed) == 1 and not agent.trigger)), own
-        ):
-            return chosen
-        raise UserError(
-            f"{self._catalog_file} has neither {spec.agent.name} nor a new agent that its alarm would wake."
-        )
+        return next((agent for agent in new if agent.name in woken or (len(listed) == 1 and not agent.trigger)), own)

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from roundsman.domain.values import Value
 from roundsman_cli.evaluation.past.plan import LeftOut, PastCase, Plan
-from roundsman_cli.evaluation.results import NAMES_NO_CAUSE, Result, Scorecard
+from roundsman_cli.evaluation.results import NAMES_NO_CAUSE, Result, Scorecard, total_usd
 
 Change = Literal["regressed", "fixed", "still_wrong", "still_right", "repeated", "not_repeated"]
 """The last two are for findings that were marked wrong without a culprit, which cannot be scored."""
@@ -76,8 +76,7 @@ def compare(plan: Plan, scorecard: Scorecard) -> Comparison:
 
 
 def _compared(past: PastCase, result: Result) -> Compared:
-    finding, run, was_right = past.rated.finding, past.rated.run, past.rated.feedback.correct
-    assert run, "an expired run is not replayed"
+    finding, run, was_right = past.rated.finding, past.runs[-1], past.rated.feedback.correct
     named = None if finding.verdict in NAMES_NO_CAUSE else past.blamed
     # A run that concludes that there is nothing to report says what `resolved` says.
     verdict = "resolved" if result.status == "concluded" and not result.headline else result.verdict
@@ -94,11 +93,15 @@ def _compared(past: PastCase, result: Result) -> Compared:
         is_right = result.correct
         change = "fixed" if is_right else "still_wrong"
     said = {"entity": named, "verdict": finding.verdict, "headline": finding.headline}
+    spent = {
+        "rounds": sum(each.rounds for each in past.runs),
+        "cost_usd": total_usd(each.cost_usd for each in past.runs),
+    }
     return Compared(
         incident_id=past.rated.incident_id,
         run_id=run.id,
         culprit=None if is_false_alarm else past.culprit,
         change=change,
-        before=Side.model_validate(dict(run) | said | {"correct": was_right}),
+        before=Side.model_validate(dict(run) | said | spent | {"correct": was_right}),
         after=Side.model_validate(dict(result) | {"agent": past.agent, "model": past.model, "correct": is_right}),
     )

@@ -36,21 +36,34 @@ def rated_incidents(client: Client, since: str) -> list[Rated]:
     return sorted(latest.values(), key=lambda each: each.finding.time, reverse=True)
 
 
+def chain_of(client: Client, run: Run) -> list[Run]:
+    """The runs whose handoffs led to this one, and then itself. Raises `UserError` if one has expired."""
+    return [*(Run.model_validate(client.get("runs", link.run_id)) for link in run.chain), run]
+
+
+def spec_of(client: Client, run_id: str) -> RunSpec:
+    return _spec(_page(client, run_id, 0))
+
+
 def download_snapshot(client: Client, run_id: str, path: Path) -> RunSpec:
     """Returns what the run was started with. Raises `UserError`."""
-
-    def page_at(offset: int) -> SnapshotPage:
-        return SnapshotPage.model_validate(client.get("runs", run_id, "snapshot", offset=offset))
-
-    first = page = page_at(0)
+    first = page = _page(client, run_id, 0)
     if first.size > MAX_SNAPSHOT_BYTES:
         limit = MAX_SNAPSHOT_BYTES / 1e6
         raise TooLargeError(f"Its snapshot is too large: {first.size / 1e6:,.1f} MB, and the limit is {limit:g} MB.")
     with path.open("wb") as file:
         file.write(base64.b64decode(page.data))
         while page.next:
-            page = page_at(page.next)
+            page = _page(client, run_id, page.next)
             file.write(base64.b64decode(page.data))
+    return _spec(first)
+
+
+def _page(client: Client, run_id: str, offset: int) -> SnapshotPage:
+    return SnapshotPage.model_validate(client.get("runs", run_id, "snapshot", offset=offset))
+
+
+def _spec(first: SnapshotPage) -> RunSpec:
     assert first.spec, "the first page has it"
     return first.spec
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
+from roundsman.catalog.schema import Agent
 from roundsman.domain.entities import Entity, Scope, with_scope
 from roundsman.domain.values import Value, digest
 from roundsman.errors import UserError
@@ -14,10 +15,10 @@ from roundsman_cli.client import Client
 from roundsman_cli.evaluation.candidates import Candidate, live_systems
 from roundsman_cli.evaluation.cases import Answer, Case
 from roundsman_cli.evaluation.past.agents import Trying
-from roundsman_cli.evaluation.past.download import Rated, download_snapshot, rated_incidents
+from roundsman_cli.evaluation.past.download import Rated, chain_of, download_snapshot, rated_incidents, spec_of
 from roundsman_cli.evaluation.past.estimate import estimate_usd
 from roundsman_cli.evaluation.past.replay import entities_in, replay_snapshot
-from roundsman_cli.evaluation.results import NAMES_NO_CAUSE, name_among
+from roundsman_cli.evaluation.results import NAMES_NO_CAUSE, name_among, total_usd
 
 
 class LeftOut(Value):
@@ -35,9 +36,23 @@ class PastCase:
     """The rated finding's entity, as the snapshot names it."""
     culprit: str | None
     """None if the rating says only that the finding was wrong."""
-    agent: str
-    model: str
-    estimate_usd: float | None
+    runs: list[Run]
+    """The rated run, after any whose handoffs led to it. All are replayed, so that none is handed an old finding."""
+    agents: list[Agent]
+    """What replays each of them."""
+
+    @property
+    def agent(self) -> str:
+        return self.agents[-1].name
+
+    @property
+    def model(self) -> str:
+        return self.agents[-1].model or self.runs[-1].model
+
+    @cached_property
+    def estimate_usd(self) -> float | None:
+        pairs = zip(self.runs, self.agents, strict=True)
+        return total_usd(estimate_usd(run, agent.model or run.model) for run, agent in pairs)
 
 
 @dataclass
@@ -48,14 +63,13 @@ class Plan:
 
     @property
     def estimate_usd(self) -> float | None:
-        estimates = [each.estimate_usd for each in self.cases]
-        return None if None in estimates else round(sum(filter(None, estimates), 0.0), 6)
+        return total_usd(each.estimate_usd for each in self.cases)
 
 
 def plan_replays(client: Client, since: str, model: str | None, catalog_file: Path | None, folder: Path) -> Plan:
     """Snapshots are downloaded into `folder`."""
     trying = Trying(client.get("catalog")["document"], model, catalog_file)
-    # With only the runbooks in its catalog, a replay has no destination, MCP server, source or handoff.
+    # With only the runbooks in its catalog, a replay has no destination, MCP server or source.
     document = {"skills": trying.document.get("skills", [])}
     plan = Plan(Candidate(model, catalog_file, document, live_systems(trying.catalog)))
     for rated in rated_incidents(client, since):
@@ -69,16 +83,18 @@ def plan_replays(client: Client, since: str, model: str | None, catalog_file: Pa
 def _past_case(client: Client, rated: Rated, trying: Trying, path: Path) -> PastCase:
     if not (run := rated.run):
         raise UserError("Its run has expired.")
-    if run.question:
+    runs = first, *later = chain_of(client, run)
+    if any(each.question for each in runs):
         raise UserError("Its finding came from a person's question, which may give the answer.")
-    spec = download_snapshot(client, run.id, path)
-    agent, entities = trying.agent_for(spec, run.model), entities_in(path)
+    spec = download_snapshot(client, first.id, path)
+    agents = trying.agents_for(runs, [spec, *(spec_of(client, each.id) for each in later)])
+    entities = entities_in(path)
     blamed = name_among(entities, rated.finding.entity, rated.finding.scope)
     culprit = blamed if rated.feedback.correct else _corrected_to(rated, blamed, entities, run)
-    firing = Firing(run.id, agent, "hand", run.entity, spec.focus, handed=spec.handed)
-    case = Case(run.id, Answer(culprit=culprit or blamed), partial(replay_snapshot, path, firing), entities)
-    model = agent.model or run.model
-    return PastCase(rated, case, blamed, culprit, agent.name, model, estimate_usd(run, model))
+    replay = partial(replay_snapshot, path, Firing(first.id, agents[0], "hand", first.entity, spec.focus), agents[1:])
+    return PastCase(
+        rated, Case(run.id, Answer(culprit=culprit or blamed), replay, entities), blamed, culprit, runs, agents
+    )
 
 
 def _corrected_to(rated: Rated, blamed: str, entities: Mapping[str, Entity], run: Run) -> str | None:

@@ -8,6 +8,7 @@ from roundsman.runs.admission.budget import ESTIMATE_USD
 from roundsman_cli.evaluation.past.comparison import Change, Compared, Comparison, Side
 from roundsman_cli.evaluation.past.plan import LeftOut, Plan
 from roundsman_cli.evaluation.report import format_cost, format_share, show_table
+from roundsman_cli.evaluation.results import total_usd
 from roundsman_cli.terminal import err, say
 
 
@@ -35,12 +36,12 @@ def show_comparison(comparison: Comparison) -> None:
     unscored = [each for each in in_order if each.after.correct is None]
     show_table(
         "Scored against the ratings",
-        ("Incident", "Result", "Before", "After", "Right answer"),
+        ("Incident", "Agent", "Result", "Before", "After", "Right answer"),
         [(*_row(each), each.culprit or "(false alarm)") for each in scored],
     )
     show_table(
         "Marked wrong with no other entity named, so not scored",
-        ("Incident", "Mistake", "Before", "After"),
+        ("Incident", "Agent", "Mistake", "Before", "After"),
         [_row(each) for each in unscored],
     )
     _show_left_out("Could not be replayed", comparison.failed)
@@ -55,7 +56,8 @@ def show_comparison(comparison: Comparison) -> None:
 
 
 def _row(compared: Compared) -> tuple[str, ...]:
-    return compared.incident_id, compared.change.replace("_", " "), _answer(compared.before), _answer(compared.after)
+    change = compared.change.replace("_", " ")
+    return compared.incident_id, compared.before.agent, change, _answer(compared.before), _answer(compared.after)
 
 
 def _answer(side: Side) -> str:
@@ -63,11 +65,10 @@ def _answer(side: Side) -> str:
 
 
 def _totals(sides: Sequence[Side], scored: int) -> dict[str, str]:
-    costs = [side.cost_usd for side in sides]
     return {
         "Correct": format_share(sum(bool(side.correct) for side in sides), scored) if scored else "-",
         "Rounds a case": f"{sum(side.rounds for side in sides) / len(sides):.1f}",
-        "Cost": format_cost(None if None in costs else sum(filter(None, costs))),
+        "Cost": format_cost(total_usd(side.cost_usd for side in sides)),
     }
 
 
