@@ -13,6 +13,7 @@ from tests.bench.figures import Figure
 from tests.bench.ours import BEDROCK, InSandboxes
 from tests.bench.products import SERVICES, Setup
 from tests.support.alarm_payloads import StateChange
+from tests.support.slack_workspace import listening_without_a_token, signed_mention
 
 _REPEATS = 5  # The least counts, since other work on the machine only ever adds to it.
 _BOTO3 = """
@@ -31,7 +32,7 @@ _CALL_A_MODEL = ("RoundFunction", "FinalCallFunction")
 
 def cold_starts(model):
     seconds = defaultdict(list)
-    with InSandboxes(model, Setup(rounds=2)) as product:
+    with InSandboxes(model, Setup(rounds=2)) as product, listening_without_a_token():
         # One round and then the final call. The entities are unknown to AWS, so only the stack's own tables are read.
         stored.apply({"agents": [{"name": "looker", "max_rounds": 1}], "destinations": [{"name": "m", "type": "sns"}]})
         for repeat in range(_REPEATS):
@@ -67,6 +68,7 @@ def _each_function_once(product, name):
     return firsts | {
         "ApiFunction, for a finding's page": _first_request(product, "GET", f"/findings/{run['id']}"),
         "ApiFunction, for `/mcp`": _first_request(product, "POST", "/mcp", **tools),
+        "ApiFunction, for Slack": _first_request(product, "POST", "/api/slack", **signed_mention(name)),
     }
 
 
@@ -74,7 +76,8 @@ def _first_request(product, method, path, **options):
     """The API's function loads only what its first request needs."""
     product.sandboxes.cool()
     product.http.request(method, path, **options).raise_for_status()
-    return product.sandboxes.invocations[-1][1]
+    product.stack.wait_idle()
+    return dict(product.sandboxes.invocations)["ApiFunction"]
 
 
 def _seconds_of(program, product):

@@ -17,6 +17,7 @@ from roundsman.web.app import all_routes
 from tests.bench.ours import InProcess, event
 from tests.bench.products import Setup, log_lines
 from tests.support.alarm_payloads import webhook
+from tests.support.slack_workspace import listening_without_a_token, signed_mention
 
 USUAL_ENTITIES, USUAL_LINES, USUAL_AGENTS = 10, 2_000, 5
 _REPEATS = 3  # The least counts, since other work on the machine only ever adds to it.
@@ -108,6 +109,8 @@ def _writes(stack):
         ("POST", "/mcp", call),
     ]:
         yield f"{method} {path.replace(stack.run_id, '<run_id>')}", _request(stack, method, path, json=body)
+    with listening_without_a_token():
+        yield "POST /api/slack", _request(stack, "POST", "/api/slack", **signed_mention("1.1"))
 
 
 def _commands(stack, folder):

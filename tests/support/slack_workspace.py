@@ -1,14 +1,18 @@
 """The people of a Slack workspace, whose mentions and presses reach a local stack as signed requests."""
 
 import json
+import os
 import secrets
 import time
+from contextlib import contextmanager
+from unittest.mock import patch
 from urllib.parse import urlencode
 
 import httpx2
 from slack_sdk.models.blocks import Block
 from slack_sdk.signature import SignatureVerifier
 
+from roundsman.catalog import stored
 from tests.support.slack import CHANNEL, TOKEN, Slack
 
 SIGNING_SECRET = "not-a-real-signing-secret"
@@ -29,6 +33,20 @@ def signed(payload, secret=SIGNING_SECRET, age=0):
     sent = str(int(time.time()) - age)
     signature = SignatureVerifier(secret).generate_signature(timestamp=sent, body=body)
     return {"content": body, "headers": {"X-Slack-Request-Timestamp": sent, "X-Slack-Signature": signature}}
+
+
+def signed_mention(ts):
+    event = {"type": "app_mention", "user": "UANA", "channel": CHANNEL, "ts": ts, "text": "Why?"}
+    return signed({"type": "event_callback", "event": event})
+
+
+@contextmanager
+def listening_without_a_token():
+    """For timing the acknowledgement. With no bot token, the reply stops before it contacts Slack."""
+    stored.apply({"destinations": [BOT | {"token": {"secret": "UNSET_BOT"}, "match": {"entities": ["nothing"]}}]})
+    with patch.dict(os.environ, SLACK_SIGNING_SECRET=SIGNING_SECRET):
+        yield
+    stored.apply_checked({}, dropping=[("destinations", BOT["name"])])
 
 
 class Workspace(Slack):
