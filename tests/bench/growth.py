@@ -117,6 +117,7 @@ def _commands(stack, folder):
     (folder / "incident.jsonl").write_text("\n".join(map(json.dumps, stack.incident())))
     (folder / "catalog.yaml").write_text(yaml.safe_dump(stack.catalog()))
     environment = os.environ | {"ROUNDSMAN_URL": stack.stack.url, "ROUNDSMAN_TOKEN": stack.token}
+    incident_id = stack.get(f"/api/runs/{stack.run_id}")["incident_id"]
     for command in [
         "--help",
         "demo --exit",
@@ -130,6 +131,8 @@ def _commands(stack, folder):
         "report",
         "rate RUN wrong",
         "memories",
+        "eval --past 30d --model builtin",
+        "postmortem INCIDENT",
         "show RUN",
         "rerun RUN",
         "ask RUN Why?",
@@ -138,7 +141,8 @@ def _commands(stack, folder):
         "tokens list",
         "sign-in",
     ]:
-        arguments, began = command.replace("RUN", stack.run_id).split(), _cpu_seconds()
+        arguments = command.replace("RUN", stack.run_id).replace("INCIDENT", incident_id).split()
+        began = _cpu_seconds()
         done = subprocess.run([_ROUNDSMAN, *arguments], cwd=folder, env=environment, capture_output=True, text=True)
         assert not done.returncode, f"{command}: {done.stdout}{done.stderr}"
         yield f"roundsman {command}", _cpu_seconds() - began

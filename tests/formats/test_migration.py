@@ -98,6 +98,13 @@ def test_the_first_listing_shows_each_card_as_an_incident_and_tells_nobody(upgra
     assert not upgraded.stack.published
 
 
+def test_each_migrated_incident_has_a_postmortem_draft(upgraded):
+    for names, incident in upgraded.incidents().items():
+        markdown = upgraded.api.get("incidents", incident["id"], "postmortem")["markdown"]
+        assert all(f"| {name} |" in markdown for name in names)
+        assert (incident["finding"] or {"headline": "Not established"})["headline"] in markdown
+
+
 def test_the_overview_shows_the_cards_on_its_first_visit(upgraded):
     page = httpx2.get(upgraded.stack.url, headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False)
     assert "shop-open" in page.text
