@@ -57,7 +57,7 @@ def follow_up(run_id: str, question: str, *, by: str, idempotency_key: str = "")
     """As `ask`, but after the latest answer in this run's conversation, so that "and why?" makes sense. Once that is
     too long to continue, it goes back to the first run."""
     asked = records.load(run_id)
-    answered = (each for each in map(_find, reversed(ids_of_run(asked))) if each and each.answer and each.rounds)
+    answered = (each for each in map(records.find, reversed(ids_of_run(asked))) if each and each.answer and each.rounds)
     root_id = asked.run.root_id or run_id
     with suppress(ConversationFullError):
         return ask(next((each.id for each in answered), root_id), question, by=by, idempotency_key=idempotency_key)
@@ -86,7 +86,7 @@ def ids_of_run(checkpoint: Checkpoint) -> tuple[str, ...]:
 
 def load_each(question_ids: Sequence[str]) -> list[Run]:
     """Those that have not expired, oldest first."""
-    return sorted(read_each(_find, question_ids).values(), key=lambda run: run.started_at)
+    return sorted(read_each(records.find, question_ids).values(), key=lambda run: run.started_at)
 
 
 def add_to_lists(question: Run) -> None:
@@ -114,18 +114,12 @@ def checked_question(text: str) -> str:
     return redact(text.encode(errors="replace").decode())
 
 
-def _find(run_id: str) -> Run | None:
-    with suppress(NotFoundError):
-        return records.load(run_id).run
-    return None
-
-
 def _firing_id(asked: Run, question: str, by: str, idempotency_key: str) -> str:
     if idempotency_key:
         # Of the whole conversation: by the time of a repeat, `follow_up` may pick a later run in it.
         return digest("question", idempotency_key, asked.root_id or asked.id, by, question)
     firing_id = digest("question", now().date().isoformat(), asked.id, by, question)
-    while (earlier := _find(firing_id)) and earlier.status != "running":
+    while (earlier := records.find(firing_id)) and earlier.status != "running":
         firing_id = digest(firing_id)
     return firing_id
 

@@ -36,6 +36,11 @@ def load(run_id: str) -> Checkpoint:
     return checkpoint_of(run_id, store.read(run_id))
 
 
+def find(run_id: str) -> Run | None:
+    """None once it has expired."""
+    return _run(row) if (row := store.read(run_id)) else None
+
+
 def checkpoint_of(run_id: str, row: store.Row | None) -> Checkpoint:
     if row is None:
         raise NotFoundError(f"There is no run {run_id}. It may have expired; the list of runs shows those that remain.")

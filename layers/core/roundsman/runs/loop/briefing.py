@@ -22,7 +22,7 @@ from roundsman.runs.incidents import membership
 from roundsman.runs.incidents.grouping import apply_diagnoses
 from roundsman.runs.loop import prompts
 from roundsman.runs.loop.conclude import conclude_spec, has_conclude
-from roundsman.runs.loop.corrections import find_run, unless_wrong
+from roundsman.runs.loop.corrections import unless_wrong
 from roundsman.runs.loop.notes import without_citations
 from roundsman.runs.loop.takeover import take_over
 from roundsman.runs.run import Run
@@ -153,7 +153,7 @@ def _snapshot(checkpoint: Checkpoint, catalog: Catalog) -> Snapshot:
 
 def _hidden_ratings(run: Run) -> set[str]:
     """A rerun, and what it hands off to, tests the agent on its incident. It must not be told the answer."""
-    ancestors = filter(None, (find_run(link.run_id) for link in run.chain))
+    ancestors = filter(None, (records.find(link.run_id) for link in run.chain))
     if not any(each.started_by == "rerun" for each in (run, *ancestors)):
         return set()
     incident = incidents.find(run.incident_id) if run.incident_id else None

@@ -1,12 +1,9 @@
 """Keeps a finding that was marked wrong from reaching a model as a fact, through a handoff or an old conversation."""
 
-from contextlib import suppress
 
 from roundsman.brief.recall import MEMORY, still_remembered
 from roundsman.domain.finding import Finding
-from roundsman.errors import NotFoundError
 from roundsman.runs import records
-from roundsman.runs.run import Run
 from roundsman.runs.transcript import Transcript
 from roundsman.sources.past_findings import without_wrong
 
@@ -34,12 +31,5 @@ def corrections(parent: Transcript) -> list[str]:
     return [notice.strip() for notice in notices]
 
 
-def find_run(run_id: str) -> Run | None:
-    """None once it has expired."""
-    with suppress(NotFoundError):
-        return records.load(run_id).run
-    return None
-
-
 def _finding_of(run_id: str) -> Finding | None:
-    return run.finding if (run := find_run(run_id)) else None
+    return run.finding if (run := records.find(run_id)) else None
