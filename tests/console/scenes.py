@@ -62,8 +62,10 @@ def busy_night(system, model):
     joined = system.runs()[-1]
     system.send(alarm("checkout", "checkout-latency", state="recovered"))
     system.runs()
-    feedback.rate(found.id, correct=False, by="ana@example.com", note="The pool was too small", fix="Rolled back")
+    wrong = system.runs(agent="first-look")[0]
+    feedback.rate(wrong.id, correct=False, by="ana@example.com", note="A shard had moved", fix="Pinned the shards")
     return _pages("first-look", "payments", found, failed, exhausted) | {
+        "wrong-finding": f"/findings/{wrong.id}",
         "capped": f"/runs/{capped.id}",
         "waiting-incident": f"/incidents/{capped.incident_id}",
         "failed-incident": f"/incidents/{failed.incident_id}",
@@ -104,7 +106,7 @@ def hostile_night(system, model):
     system.send(*logs(caller), Call(now() - timedelta(hours=1), caller, MARKUP), alarm(caller, labels={MARKUP: MARKUP}))
     system.runs()
     assert incidents.load(runs[0].incident_id).calls, "so that its page has a map"
-    feedback.rate(runs[0].id, correct=False, by=MARKUP, entity=MARKUP, note=MARKDOWN, fix=MARKUP)
+    feedback.rate(runs[0].id, correct=True, by=MARKUP, entity=MARKUP, note=MARKDOWN, fix=MARKUP)
     return _pages("looker", MARKUP, *runs)
 
 
