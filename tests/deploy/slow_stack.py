@@ -121,7 +121,10 @@ def test_the_command_line_finds_the_stack_by_its_name_and_leaves_no_token_behind
 
 def test_the_command_line_manages_users(stack):
     roundsman(stack, "users", "add", "ben@example.com")
-    assert "ben@example.com" in roundsman(stack, "users", "list")
+    roundsman(stack, "users", "role", "ben@example.com", "viewer")
+    assert "viewer" in roundsman(stack, "users", "list").partition("ben@example.com")[2].splitlines()[0]
+    assert "set role  ben@example.com" in roundsman(stack, "audit")
+    roundsman(stack, "users", "role", EMAIL, "viewer", succeeds=False)
     roundsman(stack, "users", "remove", "ben@example.com")
     assert "ben@example.com" not in roundsman(stack, "users", "list")
 

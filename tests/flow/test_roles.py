@@ -183,6 +183,7 @@ def test_log_is_paged_bounded_and_expires(clock, api):
     first = api.get("/api/audit?limit=2").json()
     last = api.get("/api/audit", params={"limit": 2, "cursor": first["next"]}).json()
     assert [entry["actor"] for entry in first["items"] + last["items"]] == ["b@example.com", "a@example.com", "tests"]
+    assert first["items"][0]["details"] == ["as viewer, with b@example.com"]
     assert (last["items"][0]["details"][-1], last["next"]) == ("and 50 more", None)
     clock.advance(seconds=timedelta(days=settings().run_retention_days, minutes=1).total_seconds())
     assert not log(api)

@@ -65,7 +65,7 @@ def recording(actor: str, action: str, target: str = "", *, credential: str = ""
 
 
 def note_change(*details: str) -> None:
-    """Say what was just stored, if an action is being recorded."""
+    """Say what was just stored, if an action is being recorded. Give names and ids only: this is not redacted."""
     if details and (current := _active.get()):
         current.details += details
         current.has_changed = True
@@ -82,9 +82,7 @@ def list_entries(limit: int, cursor: str | None = None) -> tuple[list[AuditEntry
 
 
 def _add(done: Recording, action: str, target: str, credential: str) -> None:
-    from roundsman.redaction.text import redact  # Kept out of the cold start of functions that only load the catalog.
-
-    details = [shorten(redact(detail), _MAX_CHARACTERS) for detail in done.details[:_MAX_DETAILS]]
+    details = [shorten(detail, _MAX_CHARACTERS) for detail in done.details[:_MAX_DETAILS]]
     if left_out := len(done.details) - len(details):
         details.append(f"and {left_out:,} more")
     entry = AuditEntry(
@@ -93,7 +91,7 @@ def _add(done: Recording, action: str, target: str, credential: str) -> None:
         actor=done.actor,
         credential=credential,
         action=action,
-        target=shorten(redact(target), _MAX_CHARACTERS),
+        target=shorten(target, _MAX_CHARACTERS),
         details=tuple(details),
     )
     try:

@@ -1,6 +1,5 @@
 """Keeps a finding that was marked wrong from reaching a model as a fact, through a handoff or an old conversation."""
 
-
 from roundsman.brief.recall import MEMORY, still_remembered
 from roundsman.domain.finding import Finding
 from roundsman.runs import records
