@@ -25,9 +25,9 @@ _FOR_PEOPLE = {
 }
 
 
-def write_draft(facts: Facts) -> str:
+def write_draft(facts: Facts, base_url: str) -> str:
     sections = {
-        "Summary": _summary(facts),
+        "Summary": _summary(facts, base_url),
         "Cause": _cause(facts),
         "Timeline": _timeline(facts),
         "Evidence": _evidence(facts),
@@ -52,7 +52,7 @@ def _title(facts: Facts) -> str:
     return f"Incident of {facts.incident.opened_at:%Y-%m-%d}"
 
 
-def _summary(facts: Facts) -> Iterator[str]:
+def _summary(facts: Facts, base_url: str) -> Iterator[str]:
     incident, alarmed = facts.incident, facts.first_alarm_at
 
     def stamped(time: datetime | None) -> str:
@@ -63,7 +63,7 @@ def _summary(facts: Facts) -> Iterator[str]:
 
     expired = f", of which {facts.expired_runs} expired" if facts.expired_runs else ""
     rows = {
-        "Incident": f"[{incident.id}]({settings().public_url.rstrip('/')}/incidents/{incident.id})",
+        "Incident": f"[{incident.id}]({base_url}/incidents/{incident.id})",
         "Status": incident.status.capitalize(),
         "Investigation": text(wording.progress(incident)) if incident.running or not incident.finding else "",
         "Muted by": text(incident.muted_by or ""),

@@ -11,7 +11,7 @@ from roundsman.web.routing import route
 
 @route("GET", "/incidents/<incident_id>/postmortem", scope="read")
 def show_postmortem(incident_id: str) -> Html:
-    draft = draft_postmortem(incident_id)
+    draft = draft_postmortem(incident_id, relative_link=True)
     # The draft escapes what it quotes. Should that ever fail, HTML and images would still not be rendered.
     html = MarkdownIt("js-default").disable("image").render(draft.markdown)
     return page("postmortem", incident_id=draft.incident_id, draft=Markup(html))
