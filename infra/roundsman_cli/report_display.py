@@ -23,7 +23,8 @@ def show_report(report: Report) -> None:
         "Incidents": f"{report.incidents:,} ({firings} of {pluralize(report.alarms, 'alarm')})",
         "Alarm to finding": f"median {wait(waits.median_seconds)}, 90th percentile {wait(waits.p90_seconds)}"
         f" ({pluralize(waits.incidents, 'incident')})",
-        "Rated right": f"{share_right(report)} ({report.rated:,} of {pluralize(report.findings, 'finding')} rated)",
+        "Rated right": f"{share_right(report)} ({report.rated_right:,} of {report.rated:,} rated;"
+        f" {pluralize(report.findings - report.rated, 'finding')} not rated)",
         "Cost": _cost(report),
         "Exhausted": f"{report.exhausted:,} of {pluralize(report.investigations, 'investigation')}",
     }.items():

@@ -1,6 +1,7 @@
 """`eval --past` against a stack in this process. Its replays run in processes of their own."""
 
 import json
+import re
 from dataclasses import replace
 from datetime import timedelta
 from random import Random
@@ -105,6 +106,30 @@ def test_a_chain_is_replayed_from_its_start_on_the_same_evidence(client, system,
     assert "disk is full" in searched.last_results[0].text
     assert "Go deeper." in handed.system
     assert [words in handed.first_text for words in ("New words", "disk is full", "Old words")] == [True, True, False]
+
+
+def test_one_conclusion_is_not_scored_against_two_right_answers(client, system, model, tmp_path):
+    system.define(agent("first", handoffs=[{"verdict": "rca", "agent": "second"}]), agent("second", trigger=None))
+    investigated(system, model, "web", *failing("db", "disk is full"))
+    first, second = system.runs()
+    rate(first.id, correct=True, by="ana")
+    rate(second.id, correct=False, by="ana", entity="db")
+
+    plan = plan_replays(client, "1d", None, None, tmp_path)
+
+    assert [(each.agent, each.culprit) for each in plan.cases] == [("second", "db")]
+    assert [each.run_id for each in plan.left_out] == [first.id]
+
+
+def test_an_unpriced_model_hides_neither_the_known_cost_nor_the_limit(shell, client, system, model):
+    system.define(agent(model=ANTHROPIC), agent("own", model="openai-chat:home-made"))
+    investigated(system, model, "web")
+    for run in system.runs():
+        rate(run.id, correct=True, by="ana")
+
+    said = shell.run("eval", "--past", "1d", "--max-cost", "0.05", input="\n").stderr
+
+    assert re.search(r"Estimated cost: \$0\.0\d+, and unknown for 1 .*may not cover them all", said, re.DOTALL)
 
 
 def test_nothing_is_spent_without_a_yes(shell, client, system, model):

@@ -23,7 +23,7 @@ def test_the_demo_finds_the_bad_deploy_and_shows_the_other_endings(shell):
     assert "deep-dive exhausted" in shown
     assert "Joined an incident that already had its run, at no cost: storefront-5xx" in shown
     assert re.findall(r"· ([^·]+) · incident \w+", shown) == ["2 of 2 alarms firing"]
-    assert re.search(r"Rated right +100% \(1 of 3 findings rated\)", shown)
+    assert re.search(r"Rated right +100% \(1 of 1 rated; 2 findings not rated\)", shown)
     assert re.search(r"cart-evictions +cart +4 +0", shown)
 
 

@@ -77,7 +77,23 @@ def plan_replays(client: Client, since: str, model: str | None, catalog_file: Pa
             plan.cases.append(_past_case(client, rated, trying, folder / digest(rated.finding.run_id)))
         except UserError as error:
             plan.left_out.append(LeftOut(incident_id=rated.incident_id, run_id=rated.finding.run_id, reason=str(error)))
+    for past in [each for each in plan.cases if any(_overrules(other, each) for other in plan.cases)]:
+        plan.cases.remove(past)
+        reason = f"A later rating of the same conclusion contradicts that of {past.rated.finding.agent}'s finding."
+        plan.left_out.append(LeftOut(incident_id=past.rated.incident_id, run_id=past.case.name, reason=reason))
     return plan
+
+
+def _overrules(later: PastCase, earlier: PastCase) -> bool:
+    """Two agents drew one conclusion, and their ratings give different right answers. No replay could meet both."""
+    one, other = later.rated, earlier.rated
+    return (
+        one.incident_id == other.incident_id
+        and one.feedback.time > other.feedback.time
+        and (later.blamed, one.finding.verdict) == (earlier.blamed, other.finding.verdict)
+        and None not in (later.culprit, earlier.culprit)
+        and later.culprit != earlier.culprit
+    )
 
 
 def _past_case(client: Client, rated: Rated, trying: Trying, path: Path) -> PastCase:

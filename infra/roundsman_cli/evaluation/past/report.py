@@ -19,14 +19,13 @@ def show_plan(plan: Plan, limit_usd: float) -> None:
         say(f"To replay: {count} incident{'s' * (count != 1)} with {agent} on {model}.", console=err)
     if not plan.cases:
         return
-    estimate = plan.estimate_usd
-    cost = (
-        f"unknown. A run with no known price counts as ${ESTIMATE_USD:.2f}"
-        if estimate is None
-        else format_cost(estimate)
-    )
-    say(f"Estimated cost: {cost}. It stops at ${limit_usd:g}.", "bold", err)
-    if estimate and estimate > limit_usd:
+    priced = [each.estimate_usd for each in plan.cases if each.estimate_usd is not None]
+    unpriced = len(plan.cases) - len(priced)
+    parts = [format_cost(sum(priced))] if priced else []
+    if unpriced:
+        parts.append(f"unknown for {unpriced} with no known price, whose runs count as ${ESTIMATE_USD:.2f} each")
+    say(f"Estimated cost: {', and '.join(parts)}. It stops at ${limit_usd:g}.", "bold", err)
+    if sum(priced) + unpriced * ESTIMATE_USD > limit_usd:
         say("That may not cover them all. The newest go first; --max-cost raises the limit.", "yellow", err)
 
 
