@@ -14,7 +14,7 @@ from roundsman.runs.feedback import rate
 from roundsman.settings import settings
 from tests.support.markdown import PIECES, awkward_text, structure
 from tests.support.scripted_model import say
-from tests.support.system import agent, alarm, finding, logs
+from tests.support.system import LOOK, agent, alarm, finding, logs
 
 HEADINGS = ["Summary", "Cause", "Timeline", "Evidence", "Questions", "Corrections", "Impact", "Contributing factors"]
 HEADINGS += ["What went well, and what did not", "Action items", "Alarms"]
@@ -85,6 +85,39 @@ def test_a_wrong_finding_is_never_the_cause_even_if_repeated_or_expired(api, sys
     assert "Its pool ran out." in parts["Cause"]
     assert "disk" not in parts["Cause"] + parts[""]
     assert run.finding.evidence[0].text in parts["Evidence"]
+
+
+def test_a_finding_that_agrees_with_the_correction_is_shown_and_its_answers_are_not_doubted(api, system, model):
+    revised = finding(entity="db", headline="The pool ran out", note="See [E1].")
+    model.script(FOUND, say("Only the disk."), revised, say("Quite sure."))
+    system.define(agent())
+    system.send(*logs(), *logs("db"), alarm())
+    [run] = system.runs()
+    latest = run
+    for question in ("The network?", "The pool?", "Sure?"):
+        latest = questions.ask(latest.id, question, by="ana")
+        system.runs()
+    rate(run.id, correct=False, by="ana", entity="db")
+
+    parts = draft(api, run.incident_id)
+
+    assert re.search(r"At fault:\*\* db.*The pool ran out.*Nobody has confirmed", parts["Cause"], re.DOTALL)
+    assert "does not stand" not in parts["Evidence"]
+    assert re.findall("Answer of looker(.*):", parts["Questions"]) == [
+        ", about a finding that was marked wrong",
+        "",
+        "",
+    ]
+    assert f"On looker's finding of {run.finding.time:%H:%M:%S}: ana marked" in parts["Timeline"]
+    assert parts["Timeline"].count("looker started") == 1
+
+    rate(run.id, correct=False, by="ana", entity="cache")
+    assert "pool" not in draft(api, run.incident_id)["Cause"]
+
+
+def test_an_exhausted_run_names_its_agent_once(api, system, model):
+    model.respond = lambda seen: LOOK
+    assert "| Run | looker ran out of rounds" in draft(api, system.run(max_rounds=1).incident_id)["Timeline"]
 
 
 def test_a_muted_incident_a_waiting_one_and_one_merged_into_a_storm_of_1000_alarms(api, system, model, incidents):

@@ -165,7 +165,9 @@ def with_result(
         incident = incident.but(finding=None, result=result)
     elif not incident.finding and (result.kind not in ("no_op", "cancelled") or not incident.result):
         incident = incident.but(result=result)
-    return logged(incident.but(updated_at=at), at, "run_ended", f"{result.agent}: {result.headline}", result.run_id)
+    # The headline of a failed or exhausted run already begins with its agent.
+    text = result.headline if result.kind in ("failed", "exhausted") else f"{result.agent}: {result.headline}"
+    return logged(incident.but(updated_at=at), at, "run_ended", text, result.run_id)
 
 
 def _is_dismissal_outdated(incident: IncidentRecord) -> bool:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from roundsman.domain.entities import Scope, with_scope
 from roundsman.domain.feedback import Feedback
+from roundsman.domain.finding import Finding
 from roundsman.domain.lines import ShownLine
 from roundsman.domain.values import format_duration, shorten
 from roundsman.incidents import wording
@@ -79,10 +80,13 @@ def _summary(facts: Facts, base_url: str) -> Iterator[str]:
 
 
 def _cause(facts: Facts) -> Iterator[str]:
-    finding, feedback = facts.finding, facts.confirmed and facts.confirmed.feedback
+    finding, feedback = facts.finding, facts.confirmed.feedback if facts.confirmed else None
     if feedback and not feedback.correct:
         yield f"As given by {text(feedback.by)}, who marked the agent's finding wrong:"
         yield from _persons_account(feedback)
+        if finding and not facts.is_wrong(finding):
+            yield "Another finding stands:"
+            yield from _agents_account(finding, confirmation=finding.feedback)
     elif not finding:
         yield "Not established: no run made a finding."
         if suspects := facts.incident.suspects:
@@ -94,17 +98,24 @@ def _cause(facts: Facts) -> Iterator[str]:
         yield f"Not established: the finding {which}, and no other cause was given."
         yield "_To add: What was the cause?_"
     else:
-        standing = f"Confirmed by {text(feedback.by)}" if feedback else "Nobody has confirmed this"
-        about = text(f"{finding.agent}, on {with_scope(finding.entity, finding.scope)}")
-        yield text(finding.headline)
-        verdict = f", with the verdict {text(finding.verdict)}" if finding.verdict else ""
-        yield f"Reported by {about}{verdict}. {standing}."
-        yield quotation(finding.note)
-        if finding.next_step:
-            yield "The next step that it advised:"
-            yield quotation(finding.next_step)
-        if feedback:
-            yield from _persons_account(feedback)
+        yield from _agents_account(finding, confirmation=feedback)
+
+
+def _agents_account(finding: Finding, confirmation: Feedback | None) -> Iterator[str]:
+    standing = f"Confirmed by {text(confirmation.by)}" if confirmation else "Nobody has confirmed this"
+    verdict = f", with the verdict {text(finding.verdict)}" if finding.verdict else ""
+    yield text(finding.headline)
+    yield f"Reported by {_about(finding)}{verdict}. {standing}."
+    yield quotation(finding.note)
+    if finding.next_step:
+        yield "The next step that it advised:"
+        yield quotation(finding.next_step)
+    if confirmation:
+        yield from _persons_account(confirmation)
+
+
+def _about(finding: Finding) -> str:
+    return text(f"{finding.agent}, on {with_scope(finding.entity, finding.scope)}")
 
 
 def _persons_account(feedback: Feedback) -> Iterator[str]:
@@ -146,8 +157,9 @@ def _questions(facts: Facts) -> Iterator[str]:
         if not run.answer:
             yield text(run.why_unanswered or "Not answered yet.")
             continue
-        is_outdated = any(each.feedback.time > run.started_at for each in facts.ratings if not each.feedback.correct)
-        yield f"Answer of {text(run.agent)}{', from before the finding was marked wrong' * is_outdated}:"
+        behind = facts.finding_behind(run)
+        caveat = ", about a finding that was marked wrong" if behind and behind.is_wrong else ""
+        yield f"Answer of {text(run.agent)}{caveat}:"
         yield quotation(run.answer)
         yield from _lines(run.answer_evidence)
 
@@ -156,8 +168,7 @@ def _corrections(facts: Facts) -> Iterator[str]:
     for rating in facts.ratings:
         finding, feedback = rating.finding, rating.feedback
         if not feedback.correct:
-            about = text(f"{finding.agent}, on {with_scope(finding.entity, finding.scope)}")
-            yield f"At {_stamp(feedback.time)}, {text(feedback.by)} marked as wrong this finding of {about}:"
+            yield f"At {_stamp(feedback.time)}, {text(feedback.by)} marked as wrong this finding of {_about(finding)}:"
             yield f"> {text(finding.headline)}"
             yield from _persons_account(feedback)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from roundsman.domain.entities import Scope
+from roundsman.domain.entities import Entity, Scope
 from roundsman.domain.feedback import Feedback
 from roundsman.domain.finding import Finding
 from roundsman.domain.lines import ShownLine
@@ -53,7 +53,12 @@ class Facts:
     @cached_property
     def finding(self) -> Finding | None:
         """The one whose evidence is shown. It may be wrong."""
-        return self.confirmed.finding if self.confirmed else self.incident.finding
+        latest = self.incident.finding
+        if not self.confirmed:
+            return latest
+        if latest and not self.is_wrong(latest) and _fits_correction(latest, self.confirmed.feedback):
+            return latest
+        return self.confirmed.finding
 
     @cached_property
     def transcript(self) -> Transcript | None:
@@ -99,6 +104,15 @@ class Facts:
         alike = [rating.feedback for rating in self.ratings if _says_the_same(rating.finding, finding)]
         return finding.is_wrong or (bool(alike) and not alike[-1].correct)
 
+    def finding_behind(self, question: Run) -> Finding | None:
+        """The latest one in its conversation, which may be its own."""
+        findings = {finding.run_id: finding for finding in self.findings}
+        parents = {run.id: run.parent_id for run in self.questions}
+        run_id: str | None = question.id
+        while run_id and run_id not in findings:
+            run_id = parents.get(run_id)
+        return findings[run_id] if run_id else None
+
     def _gives_cause(self, rating: Rating) -> bool:
         if rating.feedback.correct:
             return not self.is_wrong(rating.finding)
@@ -108,6 +122,13 @@ class Facts:
 def read_facts(incident_id: str) -> Facts:
     incident = incidents.load(incident_id)
     return Facts(incident, questions.load_each(incident.run_ids), questions.of_incident(incident))
+
+
+def _fits_correction(finding: Finding, feedback: Feedback) -> bool:
+    if feedback.correct:
+        return False
+    named = feedback.real_entity
+    return not named or Entity(finding.entity, finding.scope or Scope()).is_named(named)
 
 
 def _says_the_same(one: Finding, other: Finding) -> bool:

@@ -1,7 +1,7 @@
 """An incident's timeline: changes and first symptoms from the evidence, then its alarms, runs and people."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from roundsman.domain.entities import with_scope
@@ -74,11 +74,16 @@ def _alarms(facts: Facts) -> Iterator[Moment]:
 def _history(facts: Facts) -> Iterator[Moment]:
     """The history itself says which findings were marked wrong."""
     repeats = {finding.run_id for finding in facts.findings if facts.is_wrong(finding) and not finding.is_wrong}
+    findings, questions = {each.run_id: each for each in facts.findings}, {run.id for run in facts.questions}
     for entry in facts.incident.history:
-        if entry.kind in _HISTORY_KINDS:
-            is_repeat = entry.kind == "run_ended" and entry.run_id in repeats
-            caveat = "Repeats a finding that was marked wrong. " if is_repeat else ""
-            yield Moment(entry.time, _HISTORY_KINDS[entry.kind], caveat + entry.text)
+        if entry.kind not in _HISTORY_KINDS or (entry.kind == "run_started" and entry.run_id in questions):
+            continue
+        words = entry.text
+        if entry.kind == "run_ended" and entry.run_id in repeats:
+            words = f"Repeats a finding that was marked wrong. {words}"
+        elif entry.kind == "rated" and len(findings) > 1 and (rated := findings.get(entry.run_id or "")):
+            words = f"On {rated.agent}'s finding of {rated.time.astimezone(UTC):%H:%M:%S}: {words}"
+        yield Moment(entry.time, _HISTORY_KINDS[entry.kind], words)
 
 
 def _questions(facts: Facts) -> Iterator[Moment]:
