@@ -3,6 +3,7 @@
 import re
 from datetime import timedelta
 
+from roundsman import audit
 from roundsman.domain.events import Call
 from roundsman.domain.values import now
 from roundsman.incidents import records as incidents
@@ -88,7 +89,8 @@ def hostile_night(system, model):
         skills=[{"name": "rollback", "description": MARKUP, "body": f"</textarea>{MARKUP}"}],
         entities=[{"name": MARKUP + "!", "calls": [MARKUP]}],
     )
-    tokens.issue(MARKUP[:64], ["read"])
+    with audit.recording(MARKUP, "issue token", MARKUP):
+        tokens.issue(MARKUP[:64], ["read"])
     events = logs(MARKUP)
     events[-1].message = f"ERROR {MARKUP}"
     system.send(*events)
