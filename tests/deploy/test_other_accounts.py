@@ -37,7 +37,8 @@ def test_the_read_role_has_the_actions_that_only_the_readers_of_evidence_have():
     documents = [member().get(policy, "PolicyDocument") for policy in member().ids(SHARED)]
     listed = [statement["Action"] for document in documents for statement in document["Statement"]]
     allowed = {action for each in listed for action in (each if isinstance(each, list) else [each])}
-    assert allowed == evidence - {"s3:GetObject", "s3:ListBucket"}
+    own_snapshots_and_secrets = {"s3:GetObject", "s3:ListBucket", "ssm:GetParameter"}
+    assert allowed == evidence - own_snapshots_and_secrets
 
 
 @pytest.mark.parametrize(
