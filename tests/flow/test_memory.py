@@ -74,6 +74,7 @@ def test_only_the_same_entity_or_a_specific_error_in_the_same_environment_recall
     assert not recalled(incident("payments-v2", "upstream request timed out after 5 seconds"))
     [by_error] = recalled(incident("reports", FULL.replace("1742", "99")))
     [by_cause, _] = recalled(incident("ledger-db", "checksum mismatch in page 7"))
+    assert '("error ' in by_error
     assert ("with the same error, on" in by_error, "incident here. At fault" in by_cause) == (True, True)
 
 

@@ -17,6 +17,10 @@ GENERIC = [
     "An unexpected error occurred while processing the request",
     "java.lang.NullPointerException: null",
     '10.0.0.7 - - "GET /api/v1/ HTTP/1.1" 502 157',
+    "rpc error: code = Unavailable desc = transport is closing",
+    "panic: runtime error: invalid memory address or nil pointer dereference",
+    "BrokenPipeError: [Errno 32] Broken pipe",
+    "Runtime exited with error: signal: killed",
 ]
 SPECIFIC = [
     "FATAL: remaining connection slots are reserved for non-replication superuser connections",

@@ -21,7 +21,10 @@ _COMMON = (
     "status task tcp dial temporarily thread time timestamp trace ts type uncaught unhandled unknown upstream url "
     "something went wrong canceled cancelled check health probe liveness readiness socket hang up "
     "before disconnect headers termination java lang net io econnrefused econnreset etimedout "
-    "null nil none undefined pointer properties property object attribute nullpointerexception typeerror"
+    "null nil none undefined pointer properties property object attribute nullpointerexception typeerror "
+    "transport closing memory address dereference broken pipe brokenpipeerror errno signal killed "
+    "lambda function exceptions connectionerror max retries segmentation fault core dumped back-off restarting "
+    "container system threading tasks taskcanceledexception"
 )
 _GENERIC = frozenset(_COMMON.split()) | FAILURE_WORDS | frozenset(LEVEL_NAMES)
 

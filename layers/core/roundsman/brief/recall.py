@@ -28,7 +28,8 @@ class _Match:
     memory: Memory
     name: str | None
     """The brief's name for an entity that the memory shares."""
-    has_same_error: bool
+    error: str | None
+    """An error pattern that the memory shares."""
 
 
 def recall(dataset: Dataset, ranking: Ranking, snapshot: Snapshot, excluded: Collection[str] = ()) -> list[Line]:
@@ -46,7 +47,7 @@ def recall(dataset: Dataset, ranking: Ranking, snapshot: Snapshot, excluded: Col
     entities = {name: _entity(name, snapshot) for name in names}
     best: dict[str, _Match] = {}
     matches = _matches(earlier, entities, error_patterns(ranking))
-    for match in sorted(matches, key=lambda match: (not match.has_same_error, not match.name)):
+    for match in sorted(matches, key=lambda match: (not match.error, not match.name)):
         best.setdefault(match.memory.incident_id or match.memory.id, match)
     return [_line(match, next(iter(names))) for match in list(best.values())[:_MAX_RECALLED]]
 
@@ -81,7 +82,7 @@ def _matches(memories: list[Memory], entities: dict[str, Entity], patterns: Coll
     for memory in memories:
         for pattern in memory.error_patterns:
             causes[pattern].add(memory.entity)
-    telling = {pattern for pattern in patterns if len(causes[pattern]) < _CAUSES_OF_A_GENERIC_ERROR}
+    specific = [pattern for pattern in patterns if len(causes[pattern]) < _CAUSES_OF_A_GENERIC_ERROR]
     by_name = defaultdict(list)
     for label, entity in entities.items():
         by_name[entity.name].append((label, entity.scope))
@@ -93,11 +94,16 @@ def _matches(memories: list[Memory], entities: dict[str, Entity], patterns: Coll
             for label, scope in by_name.get(past.name, ())
             if past.scope.agrees_with(scope) and _is_same_environment(past.scope, scope)
         )
-        has_same_error = not telling.isdisjoint(memory.error_patterns) and any(
-            _is_same_environment(past.scope, scope) for past in memory.entities or [Entity("")] for scope in scopes
+        errors = (
+            pattern
+            for pattern in specific
+            if pattern in memory.error_patterns
+            for past in memory.entities or [Entity("")]
+            if any(_is_same_environment(past.scope, scope) for scope in scopes)
         )
-        if (name := next(shared, None)) or has_same_error:
-            yield _Match(memory, name, has_same_error)
+        match = _Match(memory, next(shared, None), next(errors, None))
+        if match.name or match.error:
+            yield match
 
 
 def _is_same_environment(one: Scope, other: Scope) -> bool:
@@ -108,9 +114,11 @@ def _is_same_environment(one: Scope, other: Scope) -> bool:
 def _line(match: _Match, first_name: str) -> Line:
     """Its entity is one that the brief is about anyway, so that it brings no other into the investigation."""
     if match.name:
-        likeness = "here, with the same error" if match.has_same_error else "here"
+        likeness = "here, with the same error" if match.error else "here"
     else:
         others = (with_scope(each.name, each.scope) for each in match.memory.entities)
         likeness = f"with the same error, on {shorten(next(others, None) or 'another entity', 80)}"
+        # Some generic errors pass for specific. Named, they let the reader judge how little the two have in common.
+        likeness += f' ("{shorten(match.error or "", 80)}")'
     text = f"a person's account of an earlier incident {likeness}. {match.memory.account}"
     return Line(match.memory.time, match.name or first_name, MEMORY, text)
