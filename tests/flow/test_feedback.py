@@ -12,7 +12,7 @@ from roundsman.runs import feedback, manual, memories, questions, records
 from roundsman.runs.completion.messages import result_of
 from roundsman.runs.incidents import membership
 from roundsman.runs.transcript import read_transcript
-from tests.support.scripted_model import conclude
+from tests.support.scripted_model import conclude, say
 from tests.support.slack import TOKEN, Slack
 from tests.support.system import LOOK, agent, alarm, finding, logs
 from tests.support.web import error_of, person, visitor, words
@@ -149,13 +149,27 @@ def test_a_wrong_finding_is_not_handed_over_again(system, model):
     assert (WRONG in seen, "A bad index" in seen) == (False, False)
 
 
-def test_a_note_that_cites_a_wrong_finding_shows_it_as_wrong(person, system, model, clock, run):
+def test_a_note_that_cites_a_wrong_finding_shows_it_as_wrong(person, api, system, model, clock, run):
     clock.advance(minutes=5)
     model.respond = lambda seen: finding(evidence=re.findall(rf"\[(E\d+)\].*{WRONG}", seen.first_text))
     later = manual.start_run("looker", "web")
     system.runs()
+    cited = records.find(later.id).finding.evidence[0].id
+    model.respond = lambda seen: say(f"As before [{cited}].")
+    asked = questions.ask(later.id, "Why?", by="ana")
+    system.runs()
+    incident = f"/incidents/{records.find(later.id).incident_id}"
+    pages = [f"/findings/{later.id}", "/explore/timeline?entity=web", incident]
+    routes = ["/findings", "/runs", f"/runs/{asked.id}", incident, f"{incident}/questions", f"{incident}/postmortem"]
+
+    def labels():
+        texts = [*(words(person, path) for path in pages), *(api.get(f"/api{path}").text for path in routes)]
+        return [set(re.findall(r"(Marked wrong: )?looker found", text)) for text in texts]
+
     feedback.rate(run.id, correct=False, by="ana")
-    assert f"Marked wrong: looker found (rca): {WRONG}" in words(person, f"/findings/{later.id}")
+    assert labels() == [{"Marked wrong: "}] * len(pages + routes)
+    feedback.take_back(run.id, by="ana")
+    assert labels() == [{""}] * len(pages + routes)
 
 
 def test_a_question_is_told_which_findings_in_its_conversation_are_wrong(system, model, clock, run):

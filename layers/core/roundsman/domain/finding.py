@@ -4,7 +4,7 @@ from datetime import datetime
 
 from roundsman.domain.entities import Scope
 from roundsman.domain.feedback import Feedback
-from roundsman.domain.lines import ShownLine
+from roundsman.domain.lines import CitedLines
 from roundsman.domain.values import Value, digest, shorten
 
 _MAX_CORRECTION = 300  # As long as a next step may be.
@@ -19,7 +19,7 @@ class Finding(Value):
     headline: str
     next_step: str
     note: str
-    evidence: tuple[ShownLine, ...]
+    evidence: CitedLines
     """The cited lines themselves, so that they outlive the logs."""
     time: datetime
     recovered_at: datetime | None = None

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
+
+from pydantic import PlainSerializer, SerializationInfo
 
 from roundsman.domain.values import Value
 
@@ -27,3 +30,11 @@ class ShownLine(Value):
     entity: str
     kind: str
     text: str
+
+
+def _labelled(lines: tuple[ShownLine, ...], info: SerializationInfo) -> tuple[ShownLine, ...]:
+    return tuple(info.context["label_cited"](lines)) if info.context else lines
+
+
+CitedLines = Annotated[tuple[ShownLine, ...], PlainSerializer(_labelled)]
+"""Stored as they were cited. A response passes `label_cited` in its context, to add what is known of them now."""

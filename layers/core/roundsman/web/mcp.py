@@ -12,13 +12,13 @@ from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
-from pydantic_core import to_json
 
 from roundsman.errors import UserError
 from roundsman.web.api import entities, feedback, incidents, overview, postmortem, questions, report, runs
 from roundsman.web.api.schemas import Limit
 from roundsman.web.error_responses import InvalidRequestError, describe_error
 from roundsman.web.request import Request, current_request
+from roundsman.web.responses import json_text
 from roundsman.web.routing import check_lengths, route
 
 _INSTRUCTIONS = (
@@ -95,7 +95,7 @@ def _arguments_model(view: Callable[..., Any]) -> type[BaseModel]:
 
 async def _call_tool(context: ServerRequestContext[Any], params: types.CallToolRequestParams) -> types.CallToolResult:
     try:
-        text, failed = to_json(_result(params.name, params.arguments or {}), inf_nan_mode="null").decode(), False
+        text, failed = json_text(_result(params.name, params.arguments or {})), False
     except Exception as error:
         text, failed = describe_error(error, current_request())[1].message, True
     return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)

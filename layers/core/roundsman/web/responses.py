@@ -7,6 +7,8 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.shared.cookies import Cookie
 from pydantic_core import to_json
 
+from roundsman.sources.past_findings import with_wrong_labelled
+
 CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -24,8 +26,12 @@ SECURITY_HEADERS = {
 }
 
 
+def json_text(value: object) -> str:
+    return to_json(value, inf_nan_mode="null", context={"label_cited": with_wrong_labelled}).decode()
+
+
 def as_json(value: object, status: int = 200) -> Response[Any]:
-    return Response(status, "application/json", to_json(value, inf_nan_mode="null").decode())
+    return Response(status, "application/json", json_text(value))
 
 
 def as_html(page: str, status: int = 200) -> Response[Any]:

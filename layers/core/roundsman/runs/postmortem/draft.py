@@ -13,6 +13,7 @@ from roundsman.runs.postmortem.escaping import code_block, quotation, table, tex
 from roundsman.runs.postmortem.facts import Facts
 from roundsman.runs.postmortem.timeline import timeline
 from roundsman.settings import settings
+from roundsman.sources.past_findings import with_wrong_labelled
 
 # These keep the largest draft within one response.
 _MAX_LINE = 1500
@@ -161,7 +162,7 @@ def _questions(facts: Facts) -> Iterator[str]:
         caveat = ", about a finding that was marked wrong" if behind and behind.is_wrong else ""
         yield f"Answer of {text(run.agent)}{caveat}:"
         yield quotation(run.answer)
-        yield from _lines(run.answer_evidence)
+        yield from _lines(with_wrong_labelled(run.answer_evidence))
 
 
 def _corrections(facts: Facts) -> Iterator[str]:

@@ -13,6 +13,7 @@ from roundsman.incidents import records as incidents
 from roundsman.runs import cards
 from roundsman.runs.transcript import read_transcript
 from roundsman.settings import settings
+from roundsman.sources.past_findings import with_wrong_labelled
 from roundsman.web import lookups
 from roundsman.web.console.call_map import plot_calls
 from roundsman.web.console.charts import plot_metrics
@@ -66,4 +67,5 @@ def _evidence(finding: Finding | None) -> dict[str, object]:
             brief = transcript.setup.brief
             lines = lines_of_finding(transcript, finding)
             return {"lines": lines, "metric_chart": plot_metrics(brief.chart), "gaps": brief.gaps}
-    return {"lines": {line.id: line for line in finding.evidence} if finding else {}, "metric_chart": None, "gaps": ()}
+    cited = with_wrong_labelled(finding.evidence if finding else ())
+    return {"lines": {line.id: line for line in cited}, "metric_chart": None, "gaps": ()}

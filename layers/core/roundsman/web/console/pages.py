@@ -17,6 +17,7 @@ from roundsman.runs.admission import budget
 from roundsman.runs.completion import messages
 from roundsman.runs.loop.notes import without_citations
 from roundsman.settings import settings
+from roundsman.sources.past_findings import with_wrong_labelled
 from roundsman.web.authorization import why_read_only
 from roundsman.web.console import formatting
 from roundsman.web.console.markdown import render_inline, render_markdown
@@ -95,6 +96,7 @@ def _templates() -> Environment:
         inline_markdown=render_inline,
         shorten=shorten,
         elapsed=formatting.elapsed,
+        with_wrong_labelled=with_wrong_labelled,
         uncited=without_citations,
         alarm_summary=wording.alarm_summary,
         incident_title=wording.title,
