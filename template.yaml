@@ -1425,6 +1425,11 @@ Resources:
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !Sub ${RunsTable.Arn}/index/by_state
+              # A question's conclusion is compared with the finding of the open incident that has the same cause.
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: !GetAtt LimitsTable.Arn
+                Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["cause#*"]}}
               # Reads of CloudTrail and Logs share their quotas, and CloudTrail's answers.
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:UpdateItem]
@@ -1453,6 +1458,11 @@ Resources:
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !Sub ${RunsTable.Arn}/index/by_state
+              # A question's conclusion is compared with the finding of the open incident that has the same cause.
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: !GetAtt LimitsTable.Arn
+                Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["cause#*"]}}
               - Effect: Allow
                 Action: ssm:GetParameter
                 Resource:

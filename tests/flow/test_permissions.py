@@ -216,6 +216,9 @@ def ask_and_rate_in_slack(system, stack, model, monkeypatch):
         system.define(agent("chatty"), destinations=[BOT])
         fire(stack, "chat")
         slack.replies_to(slack.press("wrong"), slack.mention("How is web?", thread_ts=None))
+        model.script(LOOK, finding())
+        system.define(agent("chatty", max_rounds=1), destinations=[BOT])
+        slack.replies_to(slack.mention("How is web, in the final call?", thread_ts=None))
 
 
 def use_the_api(api, visitor, monkeypatch):

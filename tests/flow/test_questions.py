@@ -66,6 +66,7 @@ def test_a_question_that_concludes_changes_the_finding_and_hands_off_only_a_new_
     parent = investigated(system, agent("fixer", trigger=None, prompt="Fix."), handoffs=handoffs)
     reworded = asked(system, parent)
     assert len(system.runs(agent="fixer")) == 1
+    assert (reworded.outcome, reworded.answer) == ("answer", "Reworded\n\nThe disk is full.")
     changed = asked(system, reworded)
     assert len(system.runs(agent="fixer")) == 2
     incident = incidents.load(parent.incident_id)
@@ -74,7 +75,7 @@ def test_a_question_that_concludes_changes_the_finding_and_hands_off_only_a_new_
         False,
         "The disk is full.",
     )
-    assert (len(stack.published), records.load(parent.id).run.superseded) == (3, True)
+    assert (len(stack.published), records.load(parent.id).run.superseded) == (2, True)
 
 
 def test_no_op_leaves_the_finding_and_is_no_answer_by_itself(system, model):

@@ -29,7 +29,8 @@ class Grant:
 
     def allows(self, need):
         is_for = (self.function, self.action) == (need.function, need.action)
-        return is_for and fnmatchcase(need.resource, self.resource) and (not self.keys or need.key in self.keys)
+        has_key = not self.keys or any(fnmatchcase(need.key or "", key) for key in self.keys)
+        return is_for and fnmatchcase(need.resource, self.resource) and has_key
 
 
 class Deployed(Template):
@@ -71,8 +72,10 @@ def _listed(value):
 def _keys(statement):
     assert statement["Effect"] == "Allow"
     match statement.get("Condition"):
-        case {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": keys}}:
+        case {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": keys}} if "*" not in "".join(keys):
             return tuple(keys)
+        case {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": patterns}}:
+            return tuple(patterns)
         case None | {"StringEquals": {"aws:RequestedRegion": _} | {"kms:ViaService": _}}:
             return ()
     raise AssertionError(f"This module does not support the condition of {statement}.")

@@ -57,6 +57,13 @@ def merge(incident_ids: Sequence[str]) -> IncidentRecord:
     return records.load(incident_ids[0])
 
 
+def open_incident_with(cause: str) -> IncidentRecord | None:
+    """The incident that a finding with this cause and no alarm would join."""
+    claimed_by = store.read_cause(cause)
+    holder = records.find(claimed_by) if claimed_by else None
+    return holder if holder and _takes(holder, cause, []) else None
+
+
 def has_other_cause(incident: IncidentRecord, cause: str | None) -> bool:
     """Whether another ranking has placed its alarms while this one was being made. The first stands."""
     return bool(incident.alarms) and incident.is_grouped and incident.cause not in (None, cause)

@@ -7,7 +7,7 @@ from roundsman.brief.parts import Suspect
 from roundsman.domain.entities import Scope
 from roundsman.domain.feedback import Feedback
 from roundsman.domain.finding import Finding
-from roundsman.domain.lines import ShownLine
+from roundsman.domain.lines import CitedLines
 from roundsman.domain.values import Value
 from roundsman.models.conversation import Usage
 
@@ -54,7 +54,7 @@ class Run(Value):
     question: str | None = None
     answer: str | None = None
     """The answer to `question`, in Markdown with citations, once the run has ended."""
-    answer_evidence: tuple[ShownLine, ...] = ()
+    answer_evidence: CitedLines = ()
     """The lines that the answer cites."""
     root_id: str | None = None
     """For a follow-up question: the run that began its conversation."""
@@ -119,7 +119,10 @@ class Run(Value):
         """For a question that ended without an answer: what to tell the person who asked."""
         limit = "daily cap" if self.reason == "daily_cap" else "daily budget"
         return {
-            "skipped": f"Not answered: {self.agent} has reached its {limit}. Raise that, or ask after midnight UTC.",
+            "skipped": (
+                f"Not answered: {self.agent} has reached its {limit}, or the last fifth of it, which is kept for "
+                "alarms. Raise that, or ask after midnight UTC."
+            ),
             "exhausted": f"Not answered: {self.agent} ran out of rounds. {self.advice}",
             "failed": f"Not answered: {self.error}",
             "cancelled": "Not answered: the question was cancelled.",

@@ -23,15 +23,16 @@ def read_today(agent: Agent) -> limits.Day:
 
 
 def reserve(agent: Agent, day: date, *, spare_last_fifth: bool) -> Write:
-    cap = _usable_cap(agent, spare_last_fifth)
-    return limits.reserve(day, agent.name, ESTIMATE_USD, cap=cap, max_committed_usd=_max_committed_usd(agent))
+    cap, max_usd = _usable_cap(agent, spare_last_fifth), _max_committed_usd(agent, spare_last_fifth)
+    return limits.reserve(day, agent.name, ESTIMATE_USD, cap=cap, max_committed_usd=max_usd)
 
 
 def limit_reached(agent: Agent, today: limits.Day, *, spare_last_fifth: bool) -> Literal["daily_cap", "budget"] | None:
     """The limit on which `reserve` would fail."""
     if today.runs >= _usable_cap(agent, spare_last_fifth):
         return "daily_cap"
-    return "budget" if round(today.spent_usd + today.reserved_usd, 6) > _max_committed_usd(agent) else None
+    committed_usd = round(today.spent_usd + today.reserved_usd, 6)
+    return "budget" if committed_usd > _max_committed_usd(agent, spare_last_fifth) else None
 
 
 def settle(run: Run) -> None:
@@ -47,7 +48,7 @@ def _usable_cap(agent: Agent, spare_last_fifth: bool) -> int:
     return cap - cap // 5 if spare_last_fifth else cap
 
 
-def _max_committed_usd(agent: Agent) -> float:
+def _max_committed_usd(agent: Agent, spare_last_fifth: bool) -> float:
     """A run needs room for its whole estimate. A budget smaller than that is spent one run at a time."""
-    budget = agent.daily_budget_usd
+    budget = agent.daily_budget_usd * (4 / 5 if spare_last_fifth else 1)
     return round(budget - (ESTIMATE_USD if budget >= ESTIMATE_USD else _LEAST_USD), 6)

@@ -49,8 +49,8 @@ class Firing:
     incident_id: str | None = None
     flapping: ActiveCooldown | None = None
     """Its alarm's own cooldown, which is longer than its entity's."""
-    spares_cap: bool = False
-    """Its alarm has had several runs today, and leaves the last fifth of the daily cap to others."""
+    has_run_often: bool = False
+    """Its alarm has had several runs today."""
     requested_by: str | None = None
     question: str | None = None
     follow_up: FollowUp | None = None
@@ -66,6 +66,11 @@ class Firing:
     @property
     def entity_key(self) -> str:
         return entity_key(Entity(self.entity or "", self.scope or Scope()))
+
+    @property
+    def spares_cap(self) -> bool:
+        """Whether it leaves the last fifth of the daily cap and budget to new alarms."""
+        return self.has_run_often or self.question is not None
 
     @property
     def is_manual(self) -> bool:
@@ -140,5 +145,5 @@ def alarm_firing(
         cooldown=Cooldown(f"trigger {trigger.name}", trigger.cooldown, trigger.storm_after),
         incident_id=incident_id,
         flapping=ActiveCooldown(run_id=state.runs[agent.name].last_id, started_at=at, until=until) if until else None,
-        spares_cap=state.runs_today(agent.name, agent_revision, at) >= RUNS_BEFORE_FLAPPING,
+        has_run_often=state.runs_today(agent.name, agent_revision, at) >= RUNS_BEFORE_FLAPPING,
     )

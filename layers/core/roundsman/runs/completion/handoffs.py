@@ -20,8 +20,6 @@ def hand_off(checkpoint: Checkpoint, catalog: Catalog) -> None:
     run, spec = checkpoint.run, checkpoint.state.spec
     if not (finding := run.finding) or finding.is_wrong:
         return
-    if (earlier := spec.earlier_finding) and (earlier.entity, earlier.verdict) == (finding.entity, finding.verdict):
-        return  # A question has only reworded a finding that was handed off already.
     targets = {agent.name: agent for agent in catalog.agents if agent.enabled}
     chain = (*run.chain, Link(run_id=run.id, agent=run.agent, verdict=finding.verdict, headline=finding.headline))
     focus = Focus(

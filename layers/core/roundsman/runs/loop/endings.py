@@ -58,6 +58,12 @@ class Answered:
     conclusion: Conclusion | None = None
     """The finding that takes the place of the earlier one."""
 
+    def without_conclusion(self) -> "Answered":
+        """The headline and next step may hold the answer, so they join its text."""
+        headline, step = (self.conclusion.headline, self.conclusion.next_step) if self.conclusion else ("", "")
+        parts = [headline * (headline not in self.text), self.text, f"Next step: {step}" * (step not in self.text)]
+        return Answered("\n\n".join(filter(None, parts)), self.evidence)
+
 
 @dataclass(frozen=True)
 class Exhausted:

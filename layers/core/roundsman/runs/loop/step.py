@@ -29,6 +29,7 @@ from roundsman.runs.loop.endings import (
     after_reply,
     judge,
 )
+from roundsman.runs.loop.revisions import is_new_finding
 from roundsman.runs.loop.tool_calls import answer_calls
 from roundsman.runs.run import Run
 from roundsman.runs.transcript import RunStep, Setup, Transcript, add_step, read_transcript
@@ -57,6 +58,9 @@ def take_step(run_id: str, number: int, call: CallKind) -> Checkpoint:
         )
 
     outcome = judge(step.reply, _turn(transcript, setup))
+    if isinstance(outcome, Answered) and outcome.conclusion:
+        proposed = _finding(outcome.conclusion, checkpoint.run, setup.entities)
+        outcome = outcome if is_new_finding(proposed, checkpoint) else outcome.without_conclusion()
     if isinstance(outcome, Continue):
         prompt, tools_usd = answer_calls(step.reply.calls, outcome, transcript, setup, is_first_try=is_first_try)
     else:

@@ -20,6 +20,7 @@ from roundsman.runs.slack import requests
 from roundsman.runs.slack.requests import SlackRequest
 from roundsman.secrets import Secret
 from roundsman.settings import settings
+from roundsman.sources.past_findings import with_wrong_labelled
 from roundsman.store import slack as store
 from roundsman.telemetry import count, logger
 
@@ -153,7 +154,7 @@ def _rate(request: SlackRequest, by: str) -> Reply:
 
 def _answer(run: Run) -> Reply:
     link = f"{settings().public_url}/runs/{run.id}"
+    text = run.answer or run.why_unanswered or "Nothing to report."
     if run.finding:
-        text = f"Finding: {run.finding.headline}\n\n{run.finding.note}"
-        return slack_replies.answer(text, run.finding.evidence, link)
-    return slack_replies.answer(run.answer or run.why_unanswered or "Nothing to report.", run.answer_evidence, link)
+        text = f"New finding: {run.finding.headline}\n\n{text}"
+    return slack_replies.answer(text, with_wrong_labelled(run.answer_evidence), link)
