@@ -45,6 +45,7 @@ _RESOURCES = {
 _HERE = f"{REGION}:{ACCOUNT}"
 
 _function = ContextVar("function", default=None)
+current_function = _function.get
 
 
 @cache
