@@ -110,3 +110,9 @@ def test_a_run_keeps_its_links_to_later_runs_however_many_follow(system, api, mo
     page = api.get(f"/runs/{run.id}").text
     assert all(f'/{child}"' in page for child in children)
     assert "and continue</button>" not in page
+
+
+def test_a_cursor_that_no_page_gave_is_refused(api):
+    for name in ("runs", "findings", "incidents", "memories", "audit"):
+        answer = api.get(f"/api/{name}", params={"cursor": "2"})
+        assert (answer.status_code, "cursor is not valid" in answer.text) == (400, True), name

@@ -7,6 +7,11 @@ class UserError(Exception):
     http_status = 400
 
 
+class InvalidCursorError(UserError):
+    def __init__(self) -> None:
+        super().__init__("That cursor is not valid. Pass the `next` of the previous page, or leave it out.")
+
+
 class NotFoundError(UserError):
     http_status = 404
 

@@ -1,5 +1,6 @@
 """Makes a memory of a rated finding, and lists and deletes memories. `brief/recall.py` chooses those for a brief."""
 
+import re
 from datetime import timedelta
 
 from roundsman.domain.entities import Entity, Scope, common_scope, is_glob
@@ -7,7 +8,7 @@ from roundsman.domain.finding import Finding
 from roundsman.domain.focus import Focus
 from roundsman.domain.memory import Memory
 from roundsman.domain.values import shorten
-from roundsman.errors import NotFoundError
+from roundsman.errors import InvalidCursorError, NotFoundError
 from roundsman.runs.transcript import Setup
 from roundsman.settings import settings
 from roundsman.store import feedback as store
@@ -49,6 +50,8 @@ def saved(finding: Finding, incident_id: str | None, focus: Focus, setup: Setup 
 
 def list_memories(entity: str | None, limit: int, cursor: str | None) -> tuple[list[Memory], str | None]:
     """A page, the latest incident first, and the next one's cursor. `entity` is any part of an entity's name."""
+    if cursor and not re.fullmatch(r"\d{17}-\d{17}-\w+", cursor):
+        raise InvalidCursorError
     sought = (entity or "").strip().casefold()
     found = [
         memory

@@ -10,7 +10,7 @@ from operator import attrgetter
 
 from roundsman.domain.period import ALL_TIME, Period
 from roundsman.domain.values import digest
-from roundsman.errors import UserError
+from roundsman.errors import InvalidCursorError
 from roundsman.settings import settings
 from roundsman.store.table import EXISTS, IS_NEW, Condition, Item, Table, Write, is_live, pack, unpack
 
@@ -185,7 +185,7 @@ def newest_in(
     index: str, key: str, before: str | None, page_size: int | None, period: Period = ALL_TIME
 ) -> Iterator[Row]:
     if before and not _CURSOR.fullmatch(before):
-        raise UserError("That cursor is not valid. Pass the `next` of the previous page, or leave it out.")
+        raise InvalidCursorError
     # A key condition takes one comparison of the sort key, and BETWEEN includes both of its ends.
     below_cursor = f"{before[:-1]}{chr(ord(before[-1]) - 1)}~" if before else "~"
     low = _time_key(period.since) if period.since else "0"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from roundsman.errors import UserError
+from roundsman.errors import InvalidCursorError
 from roundsman.incidents import records as incidents
 from roundsman.runs import questions, records
 from roundsman.runs.run import Run
@@ -37,6 +37,6 @@ def list_incident_questions(incident_id: str, cursor: str | None = None) -> Page
 
 def _page(ids: Sequence[str], cursor: str | None) -> Page[Run]:
     if cursor and cursor not in ids:
-        raise UserError("That cursor is not valid. Pass the `next` of the previous page, or leave it out.")
+        raise InvalidCursorError
     rest = ids[ids.index(cursor) :] if cursor else ids
     return Page(items=questions.load_each(rest[:_PAGE]), next=rest[_PAGE] if rest[_PAGE:] else None)
