@@ -94,13 +94,19 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: '( *(\*|[^@:,; ]*@[^@,; ]+|(group|role|tenant|id):[^,]+) *(,|$))*'
-    ConstraintDescription: must be addresses, @domains, group:NAME, role:NAME, tenant:ID or id:TENANT/ID, between commas
+    MaxLength: 1500
+    ConstraintDescription: >-
+      must be addresses, @domains, group:NAME, role:NAME, tenant:ID or id:TENANT/ID, between commas, in at most 1,500
+      characters. Name a group in place of many people.
     Description: With OidcIssuer, those who may read, handle, mute, ask, rate and start runs, but not change the setup.
   OidcViewers:
     Type: String
     Default: ""
     AllowedPattern: '( *(\*|[^@:,; ]*@[^@,; ]+|(group|role|tenant|id):[^,]+) *(,|$))*'
-    ConstraintDescription: must be addresses, @domains, group:NAME, role:NAME, tenant:ID or id:TENANT/ID, between commas
+    MaxLength: 1500
+    ConstraintDescription: >-
+      must be addresses, @domains, group:NAME, role:NAME, tenant:ID or id:TENANT/ID, between commas, in at most 1,500
+      characters. Name a group in place of many people.
     Description: With OidcIssuer, those who may only read.
   LockCatalog:
     Type: String

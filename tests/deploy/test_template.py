@@ -1,5 +1,6 @@
 """What the template promises, read from the template."""
 
+import json
 import re
 
 import pytest
@@ -106,6 +107,18 @@ def test_each_function_has_the_variable_for_each_function_that_it_may_invoke():
     assert {grant.function for grant in invocations} == {"ApiFunction", "TickFunction"}
     for grant in invocations:  # The local stack merges all environments, so it would not notice a missing one.
         assert grant.resource.rpartition(":")[2] in DEFAULTS.get(grant.function, "Environment")["Variables"].values()
+
+
+def test_role_lists_of_the_documented_length_fit_lambdas_environment():
+    room = DEFAULTS._source["Parameters"]["OidcViewers"]["MaxLength"]
+    assert room == DEFAULTS._source["Parameters"]["OidcResponders"]["MaxLength"]
+    assert f"{room:,} characters in all" in (ROOT / "docs/roles.md").read_text()
+    lengths = {"OidcViewers": room, "OidcAllow": 1, "OidcIssuer": 100, "OidcClientId": 80, "OidcSecretName": 30}
+    lengths |= {"Email": 60, "Model": 110, "Api": 10, "AnthropicBaseUrl": 60, "OpenAiBaseUrl": 60}
+    variables = Deployed("ap-southeast-2", **{name: "x" * length for name, length in lengths.items()}).variables()
+    # A stack's name of 40 characters, and the suffix that CloudFormation adds to a resource's name.
+    as_deployed = json.dumps(variables, separators=(",", ":")).replace("local", "x" * (40 + 14))
+    assert len(as_deployed) <= 4096
 
 
 def test_the_key_covers_every_table_topic_queue_and_log_group():
