@@ -78,7 +78,7 @@ def rerun(run_id: str, after: str = "") -> Html:
 
 
 @route("POST", "/runs/<run_id>/continue", scope="respond")
-def raise_and_continue(run_id: str) -> Html:
+def continue_run(run_id: str) -> Html:
     """If the caller may edit the agent, its cap is raised too. It is never lowered, nor a deleted agent restored."""
     child = manual.continue_run(run_id, _higher_cap(records.load(run_id).run), by=current_request().actor)
     current = stored.current()
