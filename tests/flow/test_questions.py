@@ -94,7 +94,8 @@ def test_the_model_is_told_how_old_its_evidence_is_and_that_its_finding_was_rate
     feedback.rate(parent.id, correct=False, by="ana", note="A bad deploy")
     clock.advance(minutes=30)
     asked(system, first)
-    assert "30 minutes ago.\nA person has rated the finding wrong. Cause: A bad deploy." in model.requests[-1].last_text
+    text = model.requests[-1].last_text
+    assert ("30 minutes ago." in text, "finding wrong" in text, text.count("Cause: A bad deploy.")) == (True, True, 1)
 
 
 def cancel_meanwhile():

@@ -1,9 +1,11 @@
 """Questions that meet ratings, relapses, merges, limits and each other."""
 
 import threading
+from dataclasses import replace
 
 import pytest
 
+from roundsman.domain.entities import Scope
 from roundsman.incidents import records as incidents
 from roundsman.runs import feedback, manual, questions, records
 from tests.support.scripted_model import say
@@ -78,6 +80,26 @@ def test_old_evidence_does_not_dismiss_a_relapse(system, stack, model, later, ru
     model.script(finding(verdict="resolved", headline="It has passed", next_step=""))
     asked = ended(system, questions.ask(run.id, "Did it pass?", by="ana"))
     assert (asked.outcome, headline(run), len(stack.published)) == ("answer", "Full again", sent)
+
+
+def test_old_evidence_does_not_dismiss_an_alarm_that_joined_later(system, model, later, run):
+    later(minutes=3)
+    system.send(alarm(name="latency"))
+    later(minutes=1)
+    assert incidents.load(run.incident_id).firing_count == 2
+    model.script(finding(verdict="resolved", headline="It has passed", next_step=""))
+    asked = ended(system, questions.ask(run.id, "Did it pass?", by="ana"))
+    assert (asked.outcome, headline(run)) == ("answer", "Disk full")
+
+
+def test_a_name_that_is_in_two_scopes_is_not_announced_again_without_one(system, stack, model, clock):
+    model.script(finding(next_step="Grow it."))
+    system.define(agent(), destinations=[MAIL])
+    for scope in (Scope(environment="production"), Scope(environment="staging")):
+        system.send(*(replace(line, scope=scope) for line in logs()), alarm(scope=scope))
+    system.runs()
+    asked = ended(system, manual.start_run("looker", "", question="How is web?"))
+    assert (asked.outcome, len(stack.published)) == ("answer", 2)
 
 
 @pytest.mark.parametrize("limit", [{"daily_cap": 5}, {"daily_budget_usd": 0.5}])

@@ -24,9 +24,12 @@ def corrections(parent: Transcript) -> list[str]:
     recalled = [line for line in parent.lines.values() if line.kind == MEMORY]
     kept = {line.text for line in still_remembered(recalled)}
     notices += [f"Disregard [{line.id}]: that memory no longer stands." for line in recalled if line.text not in kept]
-    for finding in (run.root_id and _finding_of(run.root_id), run.finding):
-        if finding and finding.feedback and finding.is_wrong:
-            notices.append(f'A person marked your finding wrong: "{finding.headline}". {finding.feedback.details}')
+    earlier = parent.checkpoint.state.spec.earlier_finding
+    earlier_ids = dict.fromkeys(filter(None, [run.root_id, earlier.run_id if earlier else None]))
+    for finding in (*map(_finding_of, earlier_ids), run.finding):
+        if finding and finding.feedback:
+            rating = "wrong" if finding.is_wrong else "right"
+            notices.append(f'A person marked your finding {rating}: "{finding.headline}". {finding.feedback.details}')
     return [notice.strip() for notice in notices]
 
 

@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 from roundsman.catalog.schema import Agent
-from roundsman.domain.feedback import Feedback
 from roundsman.domain.finding import Finding
 from roundsman.runs.loop.conclude import MAX_HEADLINE, MAX_NEXT_STEP, has_conclude, verdict_list
 
@@ -70,13 +69,11 @@ def continued(count: int) -> str:
     return f"You have been given more rounds, and the tools work again. {rounds_left(count)}"
 
 
-def follow_up(question: str, agent: Agent, rounds: int, evidence_age: timedelta, rating: Feedback | None) -> str:
+def follow_up(question: str, agent: Agent, rounds: int, evidence_age: timedelta) -> str:
     minutes = evidence_age // timedelta(minutes=1)
-    parts = [f"The tools work again. Logs and metrics still end where the brief's did, {minutes} minutes ago."]
-    if rating:
-        parts.append(f"A person has rated the finding {'right' if rating.correct else 'wrong'}. {rating.details}")
+    status = f"The tools work again. Logs and metrics still end where the brief's did, {minutes} minutes ago."
     when = "the finding was wrong or missing, to give a new `finding` in its place"
-    return "\n".join([*parts, _question(question, agent, when, rounds)])
+    return f"{status}\n{_question(question, agent, when, rounds)}"
 
 
 def opening_question(question: str, agent: Agent, rounds: int) -> str:

@@ -3,6 +3,8 @@
 A model that has concluded once in a conversation tends to conclude again, whatever it was asked.
 """
 
+from collections.abc import Iterable
+
 from roundsman.domain.entities import Entity, Scope
 from roundsman.domain.finding import Finding
 from roundsman.incidents import records as incidents
@@ -14,11 +16,18 @@ from roundsman.runs.checkpoint import Checkpoint
 from roundsman.runs.run import Run
 
 
-def is_new_finding(proposed: Finding, question: Checkpoint) -> bool:
+def is_new_finding(proposed: Finding, question: Checkpoint, entities: Iterable[Entity]) -> bool:
+    """A name without a scope may mean any of the brief's `entities` of that name."""
+    scopes = {each.scope for each in entities if each.name == proposed.entity and each.scope and not proposed.scope}
+    readings = [proposed, *(proposed.model_copy(update={"scope": scope}) for scope in scopes)]
+    return all(_is_new(each, question) for each in readings)
+
+
+def _is_new(proposed: Finding, question: Checkpoint) -> bool:
     """It is compared with the conversation's latest finding, and with that of the incident that it would go to."""
     run, earlier = question.run, question.state.spec.earlier_finding
     own = incidents.find(run.incident_id) if run.incident_id else None
-    if own and _has_relapsed_since(own, run):
+    if own and _is_outdated(proposed, own, run):
         return False
     joined = None if own and own.alarms else open_incident_with(_cause(proposed))
     rated = records.find(earlier.run_id) if earlier else None  # Only its own run knows of a later rating.
@@ -26,10 +35,12 @@ def is_new_finding(proposed: Finding, question: Checkpoint) -> bool:
     return not any(_repeats(proposed, each) for each in known if each)
 
 
-def _has_relapsed_since(incident: IncidentRecord, question: Run) -> bool:
-    """The conversation's evidence then says nothing of the alarms that fired later."""
+def _is_outdated(proposed: Finding, incident: IncidentRecord, question: Run) -> bool:
+    """The conversation's evidence cannot explain a later relapse, nor show that a later alarm needs no action."""
     first = records.find(question.root_id) if question.root_id else question
-    return not first or (incident.fired_at is not None and first.started_at < incident.fired_at)
+    dismisses_alarms = incident.firing and not proposed.next_step
+    fired_at = incident.last_fired_at if dismisses_alarms else incident.fired_at
+    return not first or (fired_at is not None and first.started_at < fired_at)
 
 
 def _repeats(proposed: Finding, known: Finding) -> bool:

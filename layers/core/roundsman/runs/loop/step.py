@@ -60,7 +60,8 @@ def take_step(run_id: str, number: int, call: CallKind) -> Checkpoint:
     outcome = judge(step.reply, _turn(transcript, setup))
     if isinstance(outcome, Answered) and outcome.conclusion:
         proposed = _finding(outcome.conclusion, checkpoint.run, setup.entities)
-        outcome = outcome if is_new_finding(proposed, checkpoint) else outcome.without_conclusion()
+        if not is_new_finding(proposed, checkpoint, setup.entities.values()):
+            outcome = outcome.without_conclusion()
     if isinstance(outcome, Continue):
         prompt, tools_usd = answer_calls(step.reply.calls, outcome, transcript, setup, is_first_try=is_first_try)
     else:

@@ -1,11 +1,6 @@
 """A continued run or a question takes over its parent's conversation as it stands, so no round is paid for twice."""
 
-from contextlib import suppress
-
-from roundsman.domain.feedback import Feedback
-from roundsman.errors import NotFoundError
 from roundsman.models.conversation import CONCLUDE, Prompt, ToolCall, ToolResult
-from roundsman.runs import records
 from roundsman.runs.checkpoint import Checkpoint
 from roundsman.runs.loop import prompts
 from roundsman.runs.loop.corrections import corrections
@@ -27,21 +22,13 @@ def take_over(checkpoint: Checkpoint) -> tuple[Setup, Prompt, int]:
 
     if run.question:
         agent, age = checkpoint.state.spec.agent, run.started_at - parent.setup.focus.until
-        text = prompts.follow_up(run.question, agent, run.max_rounds, age, _rating(checkpoint))
+        text = prompts.follow_up(run.question, agent, run.max_rounds, age)
     else:
         text = prompts.continued(run.max_rounds - run.rounds)
     text = "\n".join([*corrections(parent), text])
     if not count:
         return parent.setup, Prompt(text=f"{parent.setup.opening}\n{text}", lines=parent.setup.brief.lines), count
     return parent.setup, _results_of_step(parent, count - 1).model_copy(update={"text": text}), count
-
-
-def _rating(question: Checkpoint) -> Feedback | None:
-    """Of the latest finding in the conversation, so that one that was marked wrong is not taken for a fact."""
-    with suppress(NotFoundError):  # That run has expired.
-        if finding := question.state.spec.earlier_finding:
-            return records.load(finding.run_id).run.feedback
-    return None
 
 
 def _results_of_step(parent: Transcript, number: int) -> Prompt:
