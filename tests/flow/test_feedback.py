@@ -61,8 +61,11 @@ def test_a_rating_is_added_to_changed_and_taken_back_and_a_bare_tap_erases_nothi
     assert [entry["kind"] for entry in incident["history"]].count("rated") == 2
     assert api.get("/api/findings").json()["items"][0]["feedback"] == given
 
-    changed = rate(api, run, correct=True, fix="").json()["feedback"]
-    assert (changed["correct"], changed["note"], changed["fix"]) == (True, given["note"], None)
+    changed = rate(api, run, correct=True).json()["feedback"]
+    assert [changed[key] for key in ("correct", "entity", "note", "fix")] == [True, None, None, "Dropped it"]
+    assert api.get("/api/memories").json()["items"][0]["cause"] == run.finding.headline
+    assert given["note"] in str(api.get(f"/api/incidents/{run.incident_id}").json()["history"])
+    assert rate(api, run, correct=True, fix="").json()["feedback"]["fix"] is None
 
     assert api.delete(f"/api/runs/{run.id}/feedback").json()["feedback"] is None
     assert api.get(f"/api/incidents/{run.incident_id}").json() | {"history": before["history"]} == before

@@ -26,14 +26,18 @@ def rate(
     note: str | None = None,
     fix: str | None = None,
 ) -> Run:
-    """A text that is None stays as it was, so that a bare tap erases nothing. An empty one is cleared."""
+    """A text that is None stays as it was, so that a bare tap erases nothing. An empty one is cleared.
+
+    Reversing a rating drops the cause that came with it, which would contradict it. The incident's history keeps that.
+    """
     texts = {"entity": entity, "note": note, "fix": fix}
     given = {"correct": correct} | {name: _cleaned(name, text) for name, text in texts.items() if text is not None}
 
     def rated(before: Feedback | None) -> Feedback:
         if before and before.model_copy(update=given) == before:
             return before
-        return Feedback.model_validate(dict(before or {}) | given | {"by": by, "time": now()})
+        kept = dict(before) if before and before.correct == correct else {"fix": before and before.fix}
+        return Feedback.model_validate(kept | given | {"by": by, "time": now()})
 
     return _change_rating(run_id, rated, by)
 
