@@ -1,7 +1,7 @@
 """Incidents, runs and findings, laid out for a terminal."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 from rich.console import Group, RenderableType
 from rich.panel import Panel
@@ -12,6 +12,7 @@ from roundsman.brief.parts import Suspect
 from roundsman.domain.entities import Scope, with_scope
 from roundsman.domain.finding import Finding
 from roundsman.domain.lines import ShownLine
+from roundsman.domain.money import dollars
 from roundsman.incidents import wording
 from roundsman.incidents.incident import Incident, IncidentDetail
 from roundsman.runs.run import Run
@@ -70,7 +71,7 @@ def _ending(run: Run) -> RenderableType:
 def runs_table(runs: Sequence[Run]) -> Table:
     table = _table("Started", "Run", "Agent", "Entity", "Status", "Rounds", "Cost")
     for run in runs:
-        before = [_time(run.started_at), run.id, run.agent, run.subject or "-"]
+        before = [time_text(run.started_at), run.id, run.agent, run.subject or "-"]
         table.add_row(*map(text, before), _status(run), f"{run.rounds}/{run.max_rounds}", _cost(run))
     return table
 
@@ -79,7 +80,7 @@ def findings_list(findings: Sequence[Finding]) -> Group:
     lines = []
     for finding in findings:
         about = [
-            _time(finding.time),
+            time_text(finding.time),
             finding.verdict,
             with_scope(finding.entity, finding.scope),
             finding.agent,
@@ -118,9 +119,9 @@ def incident_detail(incident: IncidentDetail) -> Group:
         for alarm in sorted(incident.alarms, key=lambda alarm: alarm.state != "firing"):
             scope = alarm.scope or Scope()
             where = [with_scope(alarm.entity, scope), scope.account or "-", scope.region or "-"]
-            table.add_row(*map(text, [alarm.name, alarm.state, *where, _time(alarm.fired_at)]))
+            table.add_row(*map(text, [alarm.name, alarm.state, *where, time_text(alarm.fired_at)]))
         parts.append(table)
-    parts.append(Group(*(text(f"{_time(entry.time)}  {entry.text}") for entry in incident.history)))
+    parts.append(Group(*(text(f"{time_text(entry.time)}  {entry.text}") for entry in incident.history)))
     if incident.run_ids:
         parts.append(_labelled("Runs", ", ".join(incident.run_ids)))
     return _spaced(parts)
@@ -128,14 +129,14 @@ def incident_detail(incident: IncidentDetail) -> Group:
 
 def _incident_heading(incident: Incident) -> list[Text]:
     about = [
-        _time(incident.opened_at),
+        time_text(incident.opened_at),
         incident.status,
         with_scope(incident.entity, incident.scope),
         wording.alarm_summary(incident),
         f"incident {incident.id}",
     ]
     lines = [text(wording.title(incident), "bold"), text(" · ".join(filter(None, about)), "dim")]
-    until = f", until {_time(incident.waiting_until)}" if incident.waiting_until else ""
+    until = f", until {time_text(incident.waiting_until)}" if incident.waiting_until else ""
     return [*lines, text(f"{progress}{until}.", "cyan")] if (progress := wording.progress(incident)) else lines
 
 
@@ -206,8 +207,9 @@ def _status(run: Run) -> Text:
     return text(status_text(run), _STATUS_STYLES.get(run.status, "dim"))
 
 
-def _time(time: datetime) -> str:
-    return f"{time.astimezone():%m-%d %H:%M}"
+def time_text(time: datetime) -> str:
+    """In UTC, like evidence, and in a form that `--since` and `--until` read back as the same time."""
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%MZ}"
 
 
 def _duration(run: Run) -> str:
@@ -215,4 +217,4 @@ def _duration(run: Run) -> str:
 
 
 def _cost(run: Run) -> str:
-    return "cost unknown" if run.cost_usd is None else f"${run.cost_usd:.4f}"
+    return "cost unknown" if run.cost_usd is None else dollars(run.cost_usd)

@@ -13,6 +13,7 @@ from roundsman.catalog.schema import DEFAULT_WINDOW, Catalog
 from roundsman.domain.entities import Scope
 from roundsman.domain.events import Alarm, Event, Log, Metric, Span, State
 from roundsman.domain.focus import Focus, focus_on
+from roundsman.domain.money import dollars
 from roundsman.domain.values import digest, now
 from roundsman.errors import UserError
 from roundsman.incidents.routing import woken_by
@@ -100,7 +101,7 @@ def brief_of_alarm(name: str, catalog_file: Path | None) -> Brief:
         push([alarm])
         snapshot = collect(Query(focus_on([alarm], window), catalog))
     if snapshot.cost_usd:
-        say(f"Logs Insights scans cost about ${snapshot.cost_usd:.4f}.", console=err)
+        say(f"Logs Insights scans cost about {dollars(snapshot.cost_usd)}.", console=err)
     return build_brief(snapshot, snapshot.focus)
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from rich.table import Column, Table
 
+from roundsman.domain.money import dollars
 from roundsman.runs.report.schema import Report, RunFigures
 from roundsman.runs.report.wording import location, share_right, wait
-from roundsman.web.console.formatting import dollars, pluralize
+from roundsman.web.console.formatting import pluralize
 from roundsman_cli.terminal import out, say, text
 
 

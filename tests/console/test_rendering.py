@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roundsman.brief.parts import Chart, Mark, Series
+from roundsman.domain.money import dollars
 from roundsman.web.console.charts import plot_metrics, plot_rounds
-from roundsman.web.console.formatting import compact_number, dollars, elapsed
+from roundsman.web.console.formatting import compact_number, elapsed
 from roundsman.web.console.markdown import render_inline, render_markdown
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -78,6 +79,9 @@ def test_rounds_are_plotted_past_a_cap_that_was_lowered_and_failures_are_left_ou
     [
         (dollars, 0.0004, "<$0.001"),
         (dollars, 0.0312, "$0.031"),
+        (dollars, 0.05, "$0.05"),
+        (dollars, 0.0999, "$0.10"),
+        (dollars, 0.3, "$0.30"),
         (dollars, 1234.5, "$1,234.50"),
         (dollars, None, "unpriced"),
         (compact_number, -1_234_567, "-1.23M"),

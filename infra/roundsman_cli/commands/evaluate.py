@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from roundsman.domain.money import dollars
 from roundsman.errors import UserError
 from roundsman_cli.client import Client
 from roundsman_cli.discovery import connect
@@ -172,4 +173,6 @@ def _exit_if_stopped(evaluation: "Evaluation", cases: int, max_cost: float) -> N
         say(f"Interrupted after {finished}.", "yellow", err)
         raise typer.Exit(_INTERRUPTED)
     if evaluation.stopped:
-        raise UserError(f"The spending limit of ${max_cost:g} was reached after {finished}. Raise it with --max-cost.")
+        raise UserError(
+            f"The spending limit of {dollars(max_cost)} was reached after {finished}. Raise it with --max-cost."
+        )

@@ -62,13 +62,14 @@ def memories(
         return print_json({"items": items, "next": None})
     from roundsman.domain.entities import with_scope
     from roundsman.domain.memory import Memory
+    from roundsman_cli.display import time_text
 
     if not items:
         say("No memories. Rate a finding with `roundsman rate` to leave one.")
     for memory in map(Memory.model_validate, items):
         entities = ", ".join(with_scope(each.name, each.scope) or "" for each in memory.entities)
         say(memory.account, "bold")
-        say(f"{memory.time.astimezone():%Y-%m-%d %H:%M} · {entities} · {memory.by} · memory {memory.id}\n", "dim")
+        say(f"{time_text(memory.time)} · {entities} · {memory.by} · memory {memory.id}\n", "dim")
     return None
 
 

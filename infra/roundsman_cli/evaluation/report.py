@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.table import Column, Table
 
+from roundsman.domain.money import dollars
 from roundsman_cli.evaluation.results import Result, Scorecard
 from roundsman_cli.terminal import out, say, text
 
@@ -39,16 +40,12 @@ def _totals(scorecard: Scorecard, results: Sequence[Result]) -> dict[str, str]:
         "Correct": share(sum(result.correct for result in results)),
         "Top suspect right": share(sum(result.is_top_suspect_right for result in results)),
         "Rounds a case": f"{sum(result.rounds for result in results) / max(1, len(results)):.1f}",
-        "Cost": format_cost(scorecard.cost_usd),
+        "Cost": dollars(scorecard.cost_usd),
     }
 
 
 def format_share(count: int, total: int) -> str:
     return f"{count} of {total} ({count / total:.0%})"
-
-
-def format_cost(usd: float | None) -> str:
-    return "unknown price" if usd is None else f"${usd:.4f}"
 
 
 def _answer(result: Result) -> str:

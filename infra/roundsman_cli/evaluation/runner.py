@@ -11,6 +11,7 @@ from typing import Literal
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from roundsman.domain.money import dollars
 from roundsman_cli.evaluation.budget import Budget
 from roundsman_cli.evaluation.candidates import Candidate
 from roundsman_cli.evaluation.cases import Case, Replay
@@ -48,7 +49,7 @@ def evaluate(cases: Sequence[Case], candidates: Sequence[Candidate], *, limit_us
             for future in as_completed(list(pending)):
                 record(future)
                 results = [result for scorecard in scorecards for result in scorecard.by_case.values()]
-                summary = f"{sum(result.correct for result in results)} correct, ${budget.spent_usd:.2f}"
+                summary = f"{sum(result.correct for result in results)} correct, {dollars(budget.spent_usd)}"
                 progress.update(bar, completed=len(results), description=summary)
         except KeyboardInterrupt:
             budget.cancel()

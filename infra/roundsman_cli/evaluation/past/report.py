@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import get_args
 
+from roundsman.domain.money import dollars
 from roundsman.runs.admission.budget import ESTIMATE_USD
 from roundsman_cli.evaluation.past.comparison import Change, Compared, Comparison, Side
 from roundsman_cli.evaluation.past.plan import LeftOut, Plan
-from roundsman_cli.evaluation.report import format_cost, format_share, show_table
+from roundsman_cli.evaluation.report import format_share, show_table
 from roundsman_cli.evaluation.results import total_usd
 from roundsman_cli.terminal import err, say
 
@@ -21,10 +22,10 @@ def show_plan(plan: Plan, limit_usd: float) -> None:
         return
     priced = [each.estimate_usd for each in plan.cases if each.estimate_usd is not None]
     unpriced = len(plan.cases) - len(priced)
-    parts = [format_cost(sum(priced))] if priced else []
+    parts = [dollars(sum(priced))] if priced else []
     if unpriced:
-        parts.append(f"unknown for {unpriced} with no known price, whose runs count as ${ESTIMATE_USD:.2f} each")
-    say(f"Estimated cost: {', and '.join(parts)}. It stops at ${limit_usd:g}.", "bold", err)
+        parts.append(f"unknown for {unpriced} with no known price, whose runs count as {dollars(ESTIMATE_USD)} each")
+    say(f"Estimated cost: {', and '.join(parts)}. It stops at {dollars(limit_usd)}.", "bold", err)
     if sum(priced) + unpriced * ESTIMATE_USD > limit_usd:
         say("That may not cover them all. The newest go first; --max-cost raises the limit.", "yellow", err)
 
@@ -67,7 +68,7 @@ def _totals(sides: Sequence[Side], scored: int) -> dict[str, str]:
     return {
         "Correct": format_share(sum(bool(side.correct) for side in sides), scored) if scored else "-",
         "Rounds a case": f"{sum(side.rounds for side in sides) / len(sides):.1f}",
-        "Cost": format_cost(total_usd(side.cost_usd for side in sides)),
+        "Cost": dollars(total_usd(side.cost_usd for side in sides)),
     }
 
 

@@ -35,14 +35,6 @@ def elapsed(milliseconds: int | None) -> str:
     return f"{minutes} min {seconds} s" if minutes else f"{milliseconds / 1000:.1f} s"
 
 
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unpriced"
-    if 0 < amount < 0.1:
-        return f"${amount:.3f}" if amount >= 0.001 else "<$0.001"
-    return f"${amount:,.2f}"
-
-
 def compact_number(number: float, beside: float | None = None) -> str:
     """To three significant digits, or to five or more if it would otherwise read the same as the number `beside` it."""
     digits = 3

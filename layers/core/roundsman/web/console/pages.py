@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 from aws_lambda_powertools.event_handler import Response
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from roundsman.domain.money import dollars
 from roundsman.domain.values import digest, format_duration, shorten
 from roundsman.errors import NotFoundError
 from roundsman.incidents import wording
@@ -86,7 +87,7 @@ def _templates() -> Environment:
     templates.filters.update(
         pluralize=formatting.pluralize,
         daily_cap=budget.daily_cap,
-        dollars=formatting.dollars,
+        dollars=dollars,
         duration=format_duration,
         number=formatting.compact_number,
         headline=messages.headline,

@@ -6,6 +6,7 @@ from datetime import timedelta
 from functools import partial
 
 from roundsman.catalog import stored
+from roundsman.domain.money import dollars
 from roundsman.domain.period import format_time, parse_period
 from roundsman.errors import UserError
 from roundsman.runs.report import wording
@@ -13,7 +14,6 @@ from roundsman.runs.report.build import DEFAULT_DAYS, build_report
 from roundsman.runs.report.schema import Interval, Report
 from roundsman.settings import settings
 from roundsman.web import lookups
-from roundsman.web.console.formatting import dollars
 from roundsman.web.console.pages import Html, page, url
 from roundsman.web.routing import route
 
