@@ -6,12 +6,13 @@ import sys
 
 import tests.conftest  # noqa: F401  # Before boto3 is imported: it shuts out real credentials, models and metadata.
 from roundsman_cli import files
-from tests.bench import against_peer, at_scale, aws_bill, cold_start, growth, report_speed, storms
+from tests.bench import against_peer, at_scale, aws_bill, cold_start, growth, report_speed, storm_cost, storms
 from tests.bench.figures import HEADINGS, print_table
 from tests.support.scripted_model import ScriptedModel
 
 MEASURES = {
     "input-cost": against_peer.input_cost,
+    "storm-cost": storm_cost.storm_cost,
     "cpu": against_peer.cpu,
     "crowd": against_peer.crowd,
     "intake": against_peer.intake,

@@ -19,7 +19,7 @@ from tests.support.mcp_server import LoopbackMcp
 INPUT_USD, CACHE_READ_USD, CACHE_WRITE_USD = 2.00, 0.10, 2.50
 
 
-def _both(measure, model, setup, ours=Roundsman):
+def both(measure, model, setup, ours=Roundsman):
     for product in (ours, Peer):
         with product(model, setup) as running:
             yield measure(running)
@@ -29,21 +29,26 @@ def input_cost_of(product):
     """In dollars, in tokens, and whether the model was shown the cause."""
     product.send_logs(log_lines(2_000))
     product.investigate(SERVICES[:1])
-    used = [seen.usage for seen in product.model.requests]
+    requests = product.model.requests
+    return input_usd(requests), sum(seen.usage.input_tokens for seen in requests), CAUSE in str(requests[-1].body)
+
+
+def input_usd(requests):
+    used = [seen.usage for seen in requests]
     usd = sum(
         each.uncached_tokens * INPUT_USD
         + each.cache_read_tokens * CACHE_READ_USD
         + each.cache_write_tokens * CACHE_WRITE_USD
         for each in used
     )
-    return usd / 1e6, sum(each.input_tokens for each in used), CAUSE in str(product.model.requests[-1].body)
+    return usd / 1e6
 
 
 def input_cost(model):
-    (usd, tokens, saw), (peer_usd, peer_tokens, peer_saw) = _both(input_cost_of, model, Setup(rounds=12))
+    (usd, tokens, saw), (peer_usd, peer_tokens, peer_saw) = both(input_cost_of, model, Setup(rounds=12))
     remark = f"{tokens:,} and {peer_tokens:,} tokens. Causal line seen: {_yes(saw)}; by the peer: {_yes(peer_saw)}."
     measure = "Input cost of 12 rounds over 2,000 lines"
-    yield Figure(measure, "${:.4f}", usd, peer_usd, at_most=0.5, remark=remark, holds=saw)
+    yield Figure(measure, "${:.4f}", usd, peer_usd, at_most=0.16, remark=remark, holds=saw)
 
 
 def cpu(model):
@@ -56,10 +61,10 @@ def cpu(model):
         product.investigate(SERVICES, at_once=1)
         return (product.cpu_seconds() - before) * 1000 / (len(SERVICES) * setup.rounds)
 
-    trials = [tuple(_both(per_round, model, setup, lambda *given: InSandboxes(*given, ANTHROPIC))) for _ in range(3)]
+    trials = [tuple(both(per_round, model, setup, lambda *given: InSandboxes(*given, ANTHROPIC))) for _ in range(3)]
     ours, peer = map(statistics.median, zip(*trials, strict=True))
     remark = f"The trials' ratios: {', '.join(f'{own / other:.2f}' for own, other in trials)}."
-    yield Figure("Own CPU per round", "{:.1f} ms", ours, peer, at_most=0.5, remark=remark)
+    yield Figure("Own CPU per round", "{:.1f} ms", ours, peer, at_most=0.33, remark=remark)
 
 
 class _Crowd(NamedTuple):
@@ -83,11 +88,12 @@ def crowd(model):
         took, used = time.monotonic() - began, product.cpu_seconds() - cpu_before
         return _Crowd(took, used, (emulated() - emulated_before) / used, max(waits), product.last_post_seconds)
 
-    ours, peer = _both(all_at_once, model, Setup(rounds=6))
+    ours, peer = both(all_at_once, model, Setup(rounds=6))
     remark = (
         f"All finished. CPU: {ours.cpu:.1f} s, {ours.emulated:.0%} of it the emulator's; the peer's {peer.cpu:.1f} s."
     )
-    yield Figure("200 entities at once, 6 rounds, 1 s model", "{:.1f} s", ours.seconds, peer.seconds, remark=remark)
+    measure = "200 entities at once, 6 rounds, 1 s model"
+    yield Figure(measure, "{:.1f} s", ours.seconds, peer.seconds, at_most=0.33, remark=remark)
     remark = (
         f"The peer's: {peer.slowest_read:.2f} s. Posting the 200 alarms took {ours.post:.1f} s and {peer.post:.1f} s."
     )
@@ -100,7 +106,7 @@ def intake(model):
         lines = log_lines(20_000)
         return len(lines) / sum(_seconds(product.send_logs, lines[at : at + 5_000]) for at in range(0, 20_000, 5_000))
 
-    yield Figure("Taking in 20,000 events", "{:,.0f} a second", *_both(rate, model, Setup(rounds=1)), at_least=10)
+    yield Figure("Taking in 20,000 events", "{:,.0f} a second", *both(rate, model, Setup(rounds=1)), at_least=10)
 
 
 def first_request(model):
@@ -120,7 +126,7 @@ def first_request(model):
             # Spread evenly over the 10 s in which the peer looks at a busy trigger once.
             return statistics.median(map(wait_after, (2, 5, 8), SERVICES))
 
-    ours, peer = _both(waits, model, Setup(rounds=1, peer_debounces=True))
+    ours, peer = both(waits, model, Setup(rounds=1, peer_debounces=True))
     yield Figure("Alarm to first model request, 20,000 lines", "{:.2f} s", ours, peer, at_most=0.2)
 
 
@@ -133,7 +139,7 @@ def slow_tools(model):
         return times[1] - times[0]
 
     with LoopbackMcp() as server:
-        ours, peer = _both(between_requests, model, Setup(rounds=2, mcp_url=server.url))
+        ours, peer = both(between_requests, model, Setup(rounds=2, mcp_url=server.url))
         assert len(server.calls) == 16, "each product makes four calls in each of two runs"
     yield Figure("Four 1 s tool calls in a turn", "{:.2f} s", ours, at_most=1.5, remark=f"The peer's: {peer:.2f} s.")
 

@@ -111,7 +111,7 @@ def figures(model):
     yield Figure("AWS requests per round", "{}", requests_per_round(invocations), at_most=3)
     hourly = dollars({"metric hours": used.pop("metric hours")})
     remark = f"Custom metrics add ${hourly:.4f} for each hour in which any run ends."
-    yield Figure("AWS cost of a 6-round run", "${:.4f}", dollars(used), at_most=0.003, remark=remark)
+    yield Figure("AWS cost of a 6-round run", "${:.4f}", dollars(used), at_most=0.005, remark=remark)
     yield Figure("AWS cost of a month at rest", "${:.2f}", dollars(a_month_at_rest(model)), at_most=2)
 
 

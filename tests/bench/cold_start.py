@@ -64,10 +64,10 @@ def _each_function_once(product, name):
     stack.invoke("FailFunction", {"run_id": run["id"]})
     stack.tick()
     firsts = dict(reversed(sandboxes.invocations))
-    tools = {"json": {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}, "headers": {"Accept": "application/json"}}
+    incident = f"/incidents/{run['incident_id']}"
     return firsts | {
         "ApiFunction, for a finding's page": _first_request(product, "GET", f"/findings/{run['id']}"),
-        "ApiFunction, for `/mcp`": _first_request(product, "POST", "/mcp", **tools),
+        "ApiFunction, for an incident's page": _first_request(product, "GET", incident),
         "ApiFunction, for Slack": _first_request(product, "POST", "/api/slack", **signed_mention(name)),
     }
 

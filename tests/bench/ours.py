@@ -13,6 +13,7 @@ from roundsman.web.auth import tokens
 from roundsman_cli.local.stack import LocalStack
 from tests.bench.products import MODEL, PROMPT, Product, free_port, wait_until
 from tests.bench.sandboxes import Sandboxes
+from tests.support import storms
 from tests.support.scripted_model import call, conclude
 
 ANTHROPIC, BEDROCK = f"anthropic:{MODEL}", f"bedrock:us.anthropic.{MODEL}"
@@ -38,9 +39,12 @@ class Roundsman(Product):
     def send_logs(self, lines):
         self.post("/api/events", [event(line.time, line.service, line.text) for line in lines])
 
-    def send_alarms(self, services):
-        alarm = {"type": "alarm", "name": "errors"}
-        self.post("/api/events", [event(datetime.now(UTC), name, "errors is in ALARM") | alarm for name in services])
+    def send_named_alarms(self, alarms):
+        self.post("/api/events", [alarm_event(*each) for each in alarms])
+
+    def has_answered(self, alarms):
+        is_accounted_for = len(storms.accounted_for(storms.all_incidents(self.http))) == len(alarms)
+        return is_accounted_for and None not in self.newest_runs(len(alarms))
 
     def newest_runs(self, limit):
         runs = self.get(f"/api/runs?limit={limit}")["items"]
@@ -59,8 +63,9 @@ class Roundsman(Product):
         servers = [{"name": "tools", "url": self.setup.mcp_url, "tools": ["slow"]}] if self.setup.mcp_url else []
         agent = {"name": "looker", "trigger": "incident", "concludes": True, "prompt": PROMPT}
         limits = {"max_rounds": self.setup.rounds, "daily_cap": 10_000, "daily_budget_usd": 1000}
+        trigger = {"name": "incident", "alarms": ["*"], "cooldown": "5m", "storm_after": self.setup.storm_after}
         return {
-            "triggers": [{"name": "incident", "alarms": ["*"], "cooldown": "5m"}],
+            "triggers": [trigger],
             "mcp_servers": servers,
             "agents": [agent | limits | {"mcp_servers": [each["name"] for each in servers]}],
         }
@@ -97,3 +102,7 @@ class InSandboxes(InProcess):
 
 def event(time, entity, message):
     return {"time": time.isoformat(), "entity": entity, "message": message}
+
+
+def alarm_event(entity, name):
+    return event(datetime.now(UTC), entity, f"{name} is in ALARM") | {"type": "alarm", "name": name}

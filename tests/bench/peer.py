@@ -49,10 +49,13 @@ class Peer(Product):
     def send_logs(self, lines):
         self.post("/ingest/logs", [_event(line.time, line.service, line.level, line.text) for line in lines])
 
-    def send_alarms(self, services):
-        self.post(
-            "/ingest/alerts", [_event(datetime.now(UTC), name, "ERROR", "errors is in ALARM") for name in services]
-        )
+    def send_named_alarms(self, alarms):
+        events = [_event(datetime.now(UTC), service, "ERROR", f"{name} is in ALARM") for service, name in alarms]
+        self.post("/ingest/alerts", events)
+
+    def has_answered(self, alarms):
+        """Its cooldown is by service, so a service's alarms share a run."""
+        return self.newest_runs(len(alarms)) == [True] * len({service for service, _ in alarms})
 
     def newest_runs(self, limit):
         runs = self.get(f"/api/agents/builtin/looker/runs?limit={limit}")

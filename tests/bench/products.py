@@ -32,6 +32,10 @@ class Setup:
     """With it, each round but the last makes four 1 s calls to that server, in place of one look at a service."""
     peer_debounces: bool = False
     """The peer's default. Otherwise it runs at its fastest setting."""
+    looks_at: tuple[str, ...] = tuple(SERVICES)
+    """The services that the model reads, one in each round."""
+    storm_after: int | None = None
+    """Roundsman's setting, which its starter catalog has. The peer has none like it."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,12 @@ class Product(ABC):
     def send_logs(self, lines): ...
 
     @abstractmethod
-    def send_alarms(self, services): ...
+    def send_named_alarms(self, alarms):
+        """Each is a service and the alarm's name."""
+
+    @abstractmethod
+    def has_answered(self, alarms):
+        """Whether a finished run stands for each of these alarms."""
 
     @abstractmethod
     def newest_runs(self, limit):
@@ -103,6 +112,9 @@ class Product(ABC):
 
     @abstractmethod
     def conclusion(self): ...
+
+    def send_alarms(self, services):
+        self.send_named_alarms([(service, "errors") for service in services])
 
     def investigate(self, services, at_once=None):
         """Send an alarm for each service, `at_once` at a time or all together, and wait for the findings."""
@@ -140,7 +152,7 @@ class Product(ABC):
             return self.conclusion()
         if self.setup.mcp_url:
             return turn(*[self.slow_call(seen)] * 4)
-        return self.look_at(SERVICES[seen.position % len(SERVICES)])
+        return self.look_at(self.setup.looks_at[seen.position % len(self.setup.looks_at)])
 
     def _is_up(self):
         with suppress(httpx2.TransportError):

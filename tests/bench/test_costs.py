@@ -6,10 +6,11 @@ from tests.bench import aws_bill
 from tests.bench.against_peer import input_cost_of
 from tests.bench.ours import InProcess
 from tests.bench.products import Setup
+from tests.bench.storm_cost import SETUP, storm_cost_of
 from tests.support.scripted_model import ScriptedModel
 
-# The target is half of the peer's cost, which the benchmark measures at about $0.08.
-MOST_INPUT_USD = 0.02
+# The targets' shares of the peer's costs, as the benchmark measures them.
+MOST_INPUT_USD, MOST_STORM_USD = 0.16 * 0.0773, 0.1 * 0.2339
 
 
 @pytest.fixture
@@ -27,3 +28,10 @@ def test_twelve_rounds_show_the_cause_and_cost_little(scripted):
         usd, _, saw_the_cause = input_cost_of(product)
     assert saw_the_cause
     assert 0 < usd <= MOST_INPUT_USD
+
+
+def test_a_storm_costs_one_run_for_each_cause(scripted):
+    with InProcess(scripted, SETUP) as product:
+        usd, runs = storm_cost_of(product)
+    assert runs == 3
+    assert 0 < usd <= MOST_STORM_USD

@@ -13,10 +13,9 @@ from roundsman.store import incidents as store
 from tests.support import storms
 from tests.support.alarm_payloads import StateChange, metric
 from tests.support.shop_account import Shop
-from tests.support.system import agent, callers_of_a_broken_database, failing
+from tests.support.storms import CALLERS
+from tests.support.system import agent, callers_of_a_broken_database
 
-CALLERS = [f"shop-{n}" for n in range(8)]
-OWN_FAULTS = {"mailer": "KeyError: 'SMTP'", "search": "index is corrupt"}
 EMAIL = [{"name": "email", "type": "sns"}]
 
 
@@ -68,9 +67,8 @@ def test_thirty_alarms_with_three_causes_are_three_incidents_and_three_messages_
     api, system, stack, messages, send, has_calls, storm_after
 ):
     system.define(agent(model="builtin"), trigger={"storm_after": storm_after}, destinations=EMAIL)
-    events = [event for event in callers_of_a_broken_database(CALLERS) if has_calls or event.type != "call"]
-    events += [log for pair in OWN_FAULTS.items() for log in failing(*pair)]
-    alarms = [(name, f"{name}-{kind}") for name in [*CALLERS, *OWN_FAULTS] for kind in ("5xx", "slow", "slo")]
+    events = [event for event in storms.evidence_of_thirty() if has_calls or event.type != "call"]
+    alarms = storms.thirty_alarms()
     random.Random(f"{send.__name__} {has_calls} {storm_after}").shuffle(alarms)
 
     send(api, stack, events, alarms)

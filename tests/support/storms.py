@@ -4,6 +4,19 @@ from datetime import timedelta
 
 from roundsman.domain.events import Call, Log
 from roundsman.domain.values import now
+from tests.support.system import callers_of_a_broken_database, failing
+
+CALLERS = [f"shop-{n}" for n in range(8)]
+OWN_FAULTS = {"mailer": "KeyError: 'SMTP'", "search": "index is corrupt"}
+
+
+def thirty_alarms():
+    """The service and name of each. Eight of the ten services call a broken database, and two have their own faults."""
+    return [(name, f"{name}-{kind}") for name in [*CALLERS, *OWN_FAULTS] for kind in ("5xx", "slow", "slo")]
+
+
+def evidence_of_thirty():
+    return callers_of_a_broken_database(CALLERS) + [log for pair in OWN_FAULTS.items() for log in failing(*pair)]
 
 
 def evidence(services, *, one_cause):

@@ -37,7 +37,7 @@ def steady_lines(dataset: Dataset, patterns: Iterable[Pattern]) -> Iterator[Line
         before = bisect_left(pattern.times, dataset.start)
         if during := len(pattern.logs) - before:
             first = pattern.logs[before]
-            counts = f"{times(during)} in this window, and {times(before) if before else 'none'} before it"
+            counts = f"{times(during)} in the window, {before or 'none'} before"
             yield Line(first.time, first.entity, "log", f"logs this {counts}: {quote(first.message)}")
 
 

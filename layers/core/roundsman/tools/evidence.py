@@ -34,7 +34,7 @@ def evidence_tools(evidence: RunEvidence) -> list[Tool]:
         read_only_tool(
             "timeline",
             "One entity's log patterns, metric shifts, changes and alarms, in time order. In every tool, `entity` may "
-            "be any resource's name, ARN or log group, and `window` (such as 1h) is how far before the breach to look.",
+            "be any resource's name, ARN or log group, and `window` (e.g. 1h) is how far before the breach to look.",
             arguments.Timeline,
             reader.timeline,
         ),
@@ -51,13 +51,11 @@ def evidence_tools(evidence: RunEvidence) -> list[Tool]:
             arguments.Metrics,
             reader.metrics,
         ),
-        read_only_tool(
-            "changes", "Deploys and configuration changes of the last day.", arguments.Target, reader.changes
-        ),
-        read_only_tool("find", "Resources and log groups, by name or by tag (key=value).", arguments.Find, reader.find),
+        read_only_tool("changes", "The last day's deploys and config changes.", arguments.Target, reader.changes),
+        read_only_tool("find", "Resources and log groups, by name or tag (key=value).", arguments.Find, reader.find),
         read_only_tool(
             "describe",
-            "Current configuration and health of a resource, security group, role, certificate, key, parameter, "
+            "Current settings and health of a resource, security group, role, certificate, key, parameter, "
             "secret or Kubernetes object (name or kind/name).",
             arguments.Describe,
             reader.describe,

@@ -93,12 +93,12 @@ def conclude_spec(agent: Agent) -> ToolSpec:
         verdict = text(f"Required for a finding. {verdict_list(agent)}")
         verdict["enum"] = [listed.verdict for listed in agent.verdicts]
     properties = {
-        "outcome": text("`finding`, or `no_op` if there is nothing to report.") | {"enum": ["finding", "no_op"]},
+        "outcome": text("`no_op` if there is nothing to report.") | {"enum": ["finding", "no_op"]},
         "note": text("Required for a finding: what is wrong, since when and why, in Markdown. Cite lines as [E1]."),
         "verdict": verdict,
-        "entity": text("The entity that the finding is about. Defaults to the one that triggered this run, if any."),
+        "entity": text("The entity that the finding is about. Defaults to the run's own, if any."),
         "headline": text(f"What you found, in plain words: one line, at most {MAX_HEADLINE} characters."),
-        "next_step": text(f"What the reader should do, in at most {MAX_NEXT_STEP} characters. Blank if nothing."),
+        "next_step": text(f"What the reader should do, at most {MAX_NEXT_STEP} characters. Blank if nothing."),
         "evidence": {"type": "array", "items": {"type": "string"}, "description": "Ids of the lines that show it."},
     }
     parameters = {"type": "object", "properties": properties, "required": ["outcome"]}
