@@ -8,9 +8,9 @@ SITE := "$(ARTIFACTS_DIR)/python"
 # The deploy test replaces this, for an emulator that runs functions on its own interpreter.
 LAYER_WHEELS ?= --python-version 3.13 --python-platform aarch64-manylinux_2_34
 
-# /opt is read-only, so without bytecode each cold start compiles all that it imports. Bytecode is the same on every
-# processor, but only Python 3.13 can write it: uv finds one, or fetches one. SAM's zip drops the times of files, so the
-# bytecode must not depend on them.
+# /opt is read-only, so without bytecode each cold start compiles all that it imports, and a page's templates. Bytecode
+# is the same on every processor, but only Python 3.13 can write it: uv finds one, or fetches one. SAM's zip drops the
+# times of files, so the bytecode must not depend on them.
 COMPILE := -m compileall -q -f -j 0 --invalidation-mode unchecked-hash -s "$(ARTIFACTS_DIR)" -p /opt
 
 .PHONY: build-CoreLayer
@@ -23,7 +23,8 @@ build-CoreLayer:
 	rm -rf $(SITE)/bin $(SITE)/.lock
 	find $(SITE) -name __pycache__ -prune -exec rm -r {} +
 	@if $(UV) run -q --no-project --python 3.13 python -V; then \
-		$(UV) run -q --no-project --python 3.13 python $(COMPILE) $(SITE); \
+		$(UV) run -q --no-project --python 3.13 python $(COMPILE) $(SITE) && \
+		PYTHONPATH=$(SITE) $(UV) run -q --no-project --python 3.13 python -m roundsman.web.console.templating; \
 	else \
 		echo "WARNING: no Python 3.13 was found, so the layer has no bytecode and will start slowly. Install one."; \
 	fi

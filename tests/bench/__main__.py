@@ -5,6 +5,7 @@ import compileall
 import sys
 
 import tests.conftest  # noqa: F401  # Before boto3 is imported: it shuts out real credentials, models and metadata.
+from roundsman.web.console.templating import compile_templates
 from roundsman_cli import files
 from tests.bench import against_peer, at_scale, aws_bill, cold_start, growth, report_speed, storm_cost, storms
 from tests.bench.figures import HEADINGS, print_table
@@ -38,6 +39,7 @@ def main():
 
     for folder in ("functions", "infra", "layers"):  # As a deployed or installed copy is.
         compileall.compile_dir(files.TEMPLATE.parent / folder, quiet=1)
+    compile_templates()
     figures = []
 
     def rows(model):

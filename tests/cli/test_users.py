@@ -11,11 +11,11 @@ from roundsman_cli import user_pool
 @pytest.fixture
 def pool(monkeypatch):
     with mock_aws(config={"core": {"reset_boto3_session": False}}):
-        aws.use(aws.boto3_client)
+        aws.use(aws.real_client)
         created = aws.client("cognito-idp").create_user_pool(PoolName="users", UsernameAttributes=["email"])
         monkeypatch.setattr(user_pool, "outputs_of", lambda stack: {"UserPoolId": created["UserPool"]["Id"]})
         yield lambda: {user["email"]: user["role"] for user in user_pool.members("stack")}
-    aws.use(aws.boto3_client)
+    aws.use(aws.real_client)
 
 
 def test_role_is_given_on_invitation_and_changed_later(pool):

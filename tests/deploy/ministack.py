@@ -53,12 +53,12 @@ def running(folder):
         )
         try:
             eventually(listens)
-            aws.use(aws.boto3_client)
+            aws.use(aws.real_client)
             yield
         finally:
             os.killpg(server.pid, signal.SIGKILL)  # Its functions' workers too.
             server.wait()
-            aws.use(aws.boto3_client)
+            aws.use(aws.real_client)
 
 
 def build_for_ministack(folder, checkout=ROOT):

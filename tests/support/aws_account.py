@@ -67,7 +67,7 @@ class Account:
         return [parameters for name, parameters in self.requests if name == operation]
 
     def client(self, service, config, **keys):
-        client = aws.boto3_client(service, config, **keys)
+        client = aws.real_client(service, config, **keys)
         client.meta.events.register("before-parameter-build", self._note)
         client.meta.events.register("before-call", self._reply)
         return client

@@ -12,7 +12,7 @@ def table(monkeypatch):
         if field.is_required():
             monkeypatch.setenv(f"ROUNDSMAN_{name.upper()}", name)
     with mock_aws(config={"core": {"reset_boto3_session": False}}):
-        aws.use(aws.boto3_client)
+        aws.use(aws.real_client)
         dynamodb = aws.client("dynamodb")
         dynamodb.create_table(
             TableName="events_table",
@@ -21,4 +21,4 @@ def table(monkeypatch):
             KeySchema=[{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],
         )
         yield lambda: dynamodb.scan(TableName="events_table")["Items"]
-    aws.use(aws.boto3_client)
+    aws.use(aws.real_client)

@@ -156,7 +156,7 @@ class LocalStack:
         while functions.any_in_flight() and time.monotonic() < deadline:
             time.sleep(0.01)
         # A function that is still running must not get clients for real AWS.
-        aws.use(self._cloud.client if functions.any_in_flight() else aws.boto3_client)
+        aws.use(self._cloud.client if functions.any_in_flight() else aws.real_client)
 
     def _variables(self) -> dict[str, str]:
         variables = {name: value or os.environ.get(name, "") for name, value in self._template.variables().items()}

@@ -3,10 +3,13 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-import boto3
 from botocore.config import Config
+from botocore.loaders import Loader
+from botocore.session import Session
 
 # A call, with all its retries, ends before the shortest Lambda does. Longer waits belong to the state machine.
 _DEFAULT = Config(
@@ -14,7 +17,7 @@ _DEFAULT = Config(
 )
 
 ClientFactory = Callable[..., Any]
-"""Takes what `boto3_client` does."""
+"""Takes what `real_client` does."""
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,28 @@ class Credentials:
     token: str = field(repr=False)
 
 
-def boto3_client(service: str, config: Config, **keys: str) -> Any:
-    return boto3.client(service, config=config, **keys)  # type: ignore[call-overload]
+class _ServiceModels(Loader):
+    def list_available_services(self, type_name: str) -> list[str]:
+        """botocore's own looks inside each of 400 folders, twice, on the way to a first client."""
+        return [path.name for path in Path(self.BUILTIN_DATA_PATH).iterdir()]
 
 
-_factory: ClientFactory = boto3_client
+_service_models = _ServiceModels()
+
+
+@cache
+def _session() -> Session:
+    """botocore's, since importing boto3 would add S3's transfer manager and multiprocessing to every cold start."""
+    session = Session()
+    session.register_component("data_loader", _service_models)
+    return session
+
+
+def real_client(service: str, config: Config, **keys: Any) -> Any:
+    return _session().create_client(service, config=config, **keys)
+
+
+_factory: ClientFactory = real_client
 recent_answers: dict[Any, Any] = {}
 """Cached answers, which are dropped with the clients that got them."""
 _clients: dict[tuple[str, Config | None, str | None], tuple[Credentials | None, Any]] = {}
@@ -59,5 +79,6 @@ def use(factory: ClientFactory) -> None:
     global _factory
     with _making:
         _factory = factory
+        _session.cache_clear()
         _clients.clear()
         recent_answers.clear()

@@ -16,9 +16,9 @@ from tests.unit.catalog.examples import STARTER, STARTER_FILE, an_agent, patch
 @pytest.fixture(scope="module")
 def dynamodb():
     with mock_aws():
-        aws.use(aws.boto3_client)
+        aws.use(aws.real_client)
         yield client()
-    aws.use(aws.boto3_client)
+    aws.use(aws.real_client)
 
 
 @pytest.fixture(autouse=True)

@@ -13,13 +13,13 @@ from tests.support.receiver import Receiver
 @pytest.fixture(scope="module")
 def account():
     with mock_aws(), pytest.MonkeyPatch.context() as environment:
-        aws.use(aws.boto3_client)
+        aws.use(aws.real_client)
         for name, field in Settings.model_fields.items():
             if field.is_required():
                 environment.setenv(f"ROUNDSMAN_{name.upper()}", f"/{name}")
         environment.setenv("ROUNDSMAN_TOPIC_ARN", aws.client("sns").create_topic(Name="findings")["TopicArn"])
         yield
-    aws.use(aws.boto3_client)
+    aws.use(aws.real_client)
 
 
 @pytest.fixture

@@ -127,7 +127,7 @@ def test_the_users_broken_profile_does_not_matter():
     subprocess.run([sys.executable, "-c", PUBLISHER], env={**os.environ, "AWS_PROFILE": "missing"}, check=True)
 
 
-def test_other_boto3_clients_are_left_alone(outside, stack):
+def test_other_real_clients_are_left_alone(outside, stack):
     boto3.Session().client("dynamodb").list_tables()
     assert outside == ["dynamodb"]
 

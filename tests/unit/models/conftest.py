@@ -23,9 +23,9 @@ def model_server(keys):
         for name, value in server.env.items():
             patch.setenv(name, value)
         patch.setattr(Secret, "reveal", reveal)
-        aws.use(aws.boto3_client)
+        aws.use(aws.real_client)
         yield server
-        aws.use(aws.boto3_client)
+        aws.use(aws.real_client)
 
 
 @pytest.fixture

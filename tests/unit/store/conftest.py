@@ -26,12 +26,12 @@ def unmodified_moto(monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(LimitedSizeDict, "__setitem__", MOTO_SET_ATTRIBUTE)  # The one change to moto's own classes.
     with mock_aws(config={"core": {"reset_boto3_session": False}}):
-        aws.use(aws.boto3_client)
+        aws.use(aws.real_client)
         for table in template.ids(TABLE):
             aws.client("dynamodb").create_table(**create_table_request(template, table))
         aws.client("s3").create_bucket(Bucket=settings().snapshot_bucket)
         yield
-    aws.use(aws.boto3_client)
+    aws.use(aws.real_client)
 
 
 @pytest.fixture(params=["local_stack", "unmodified_moto"])

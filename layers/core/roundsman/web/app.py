@@ -17,7 +17,7 @@ from roundsman.web.responses import SECURITY_HEADERS
 from roundsman.web.routing import Route, route, routes, routes_at
 
 # Importing a module or package adds its routes. A request imports those whose prefix fits its path, in order, until it
-# has a route. So an alarm's cold start does not pay for the console's templates, nor a page's for the MCP library.
+# has a route. So an alarm's cold start does not pay for the console's templates, nor one page's for the others.
 _MODULES = (
     ("/api/alerts", "api.ingest"),
     ("/api/events", "api.ingest"),
@@ -27,8 +27,14 @@ _MODULES = (
     ("/api/slack", "api.slack"),
     ("/api/", "api"),
     ("/mcp", "mcp"),
-    ("/", "console"),
+    ("/findings/", "console.runs"),
+    ("/runs/", "console.runs"),
+    ("/incidents/", "console.incidents"),
+    ("/static/", "console.pages"),
+    ("/sign-", "console.pages"),  # For the page that shows an error.
     ("/sign-", "sign_in"),
+    ("/", "console.overview"),
+    ("/", "console"),
 )
 _importing = threading.Lock()  # Keeps one thread from calling a route whose module another has only half imported.
 

@@ -29,4 +29,4 @@ def account(own_stack, monkeypatch):
             KeySchema=[{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],
         )
         yield account
-    aws.use(aws.boto3_client)
+    aws.use(aws.real_client)

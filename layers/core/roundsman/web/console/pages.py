@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from aws_lambda_powertools.event_handler import Response
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment
 
 from roundsman.domain.money import dollars
 from roundsman.domain.values import digest, format_duration, shorten
@@ -20,7 +20,7 @@ from roundsman.runs.loop.notes import without_citations
 from roundsman.settings import settings
 from roundsman.sources.past_findings import with_wrong_labelled
 from roundsman.web.authorization import why_read_only
-from roundsman.web.console import formatting
+from roundsman.web.console import formatting, templating
 from roundsman.web.console.markdown import render_inline, render_markdown
 from roundsman.web.error_responses import ErrorDetail, error_page
 from roundsman.web.request import current_request
@@ -68,13 +68,7 @@ def _asset_text(name: str) -> str:
 
 @cache
 def _templates() -> Environment:
-    templates = Environment(
-        loader=FileSystemLoader(_HERE / "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = templating.environment()
     templates.globals.update(
         assets={name: url(f"/static/{name}", v=digest(_asset_text(name))) for name in _ASSETS},
         can=lambda scope: (caller := current_request().caller) is not None and caller.allows(scope),
