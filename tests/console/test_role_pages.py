@@ -1,5 +1,7 @@
 """Roles on a phone."""
 
+import re
+
 from playwright.sync_api import expect
 
 from roundsman.web.sign_in import sign_in_link
@@ -17,7 +19,7 @@ def test_responder_mutes_a_viewer_only_reads_and_an_admin_sees_who_did_it(open_p
     expect(page.get_by_role("button", name="Unmute")).to_be_visible()
 
     page.goto(sign_in_link(incident, "viewer"))
-    expect(page.get_by_text("Muted by sign-in link until")).to_be_visible()
+    expect(page.get_by_text(re.compile(r"Muted by sign-in link \w{6} until"))).to_be_visible()
     expect(page.locator("main form[method=post]")).to_have_count(0)
     page.get_by_role("link", name="See the mute").click()
     expect(page.get_by_text("needs the admin role")).to_be_visible()

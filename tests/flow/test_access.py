@@ -67,7 +67,8 @@ def test_token_works_from_its_issue_to_its_revocation(api):
     assert api.get("/api/runs", headers=headers).status_code == 200
     assert token not in listed.text
 
-    assert api.delete("/api/tokens/on call bot").json()["items"] == listed.json()["items"][:1]
+    [revoked] = api.delete("/api/tokens/on call bot").json()["items"]
+    assert revoked | {"last_used_at": None} == listed.json()["items"][0]
     error_of(api.get("/api/runs", headers=headers), 401)
     error_of(api.delete("/api/tokens/on call bot"), 404)
 

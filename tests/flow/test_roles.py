@@ -171,8 +171,9 @@ def test_log_has_each_change_with_its_keys_and_no_value_preview_or_refusal(api, 
     edited, issued, ended, signed_in, *rest = log(api)
     assert edited == ("tests", "edit entry", ["changed agents.looker (max_rounds, prompt)"])
     assert [issued[2], ended[2]] == [[f"{verb} ci (id {revoked['id']}; read)"] for verb in ("issued", "revoked")]
-    assert signed_in[:2] == ("sign-in link", "sign in")
-    assert rest == [("sign-in link", "rerun", [f"result: {rerun}"]), ("sign-in link", "sign out", [])]
+    someone = signed_in[0]
+    assert (someone.startswith("sign-in link "), signed_in[1]) == (True, "sign in")
+    assert rest == [(someone, "rerun", [f"result: {rerun}"]), (someone, "sign out", [])]
     assert not [secret for secret in (token, "swordfish") if secret in api.get("/api/audit").text]
 
 

@@ -72,7 +72,8 @@ def list_tokens(as_json: AsJson = False, url: Url = None, stack: Stack = None) -
     else:
         for token in page["items"]:
             expiry = f"until {token['expires_at'][:10]}" if token["expires_at"] else "until revoked"
-            say(f"{token['id']}  {token['name']}  {','.join(token['scopes'])}  {expiry}")
+            use = f"last used {token['last_used_at'][:16]}Z" if token.get("last_used_at") else "no use recorded"
+            say(f"{token['id']}  {token['name']}  {','.join(token['scopes'])}  {expiry}  {use}")
 
 
 @tokens.command("revoke")

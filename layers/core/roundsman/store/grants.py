@@ -1,6 +1,6 @@
 """Tokens, sessions and sign-in links, in the catalog table. Each is stored under the hash of its secret."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from roundsman.domain.values import now
@@ -16,6 +16,20 @@ def _table() -> Table:
 
 def add(kind: Kind, hashed: str, record: str, expires_at: datetime | None) -> None:
     _table().put(f"access#{kind}", hashed, {"record": record, "expires_at": expires_at}).apply()
+
+
+def put_last_use(grant_id: str, at: datetime, expires_at: datetime | None) -> None:
+    """An item of its own, so that this write cannot bring back a grant that has just been revoked."""
+    _table().put("access#use", grant_id, {"used_at": at, "expires_at": expires_at}).apply()
+
+
+def last_uses() -> dict[str, datetime]:
+    """By the id of a grant."""
+    return {item["sk"]: datetime.fromtimestamp(item["used_at"], UTC) for item in _table().partition("access#use")}
+
+
+def drop_last_use(grant_id: str) -> None:
+    _table().delete("access#use", grant_id).apply()
 
 
 def claim_form(key: str, lifetime: timedelta) -> bool:

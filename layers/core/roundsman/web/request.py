@@ -8,7 +8,7 @@ from urllib.parse import parse_qs
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 
 from roundsman.errors import TooLargeError
-from roundsman.web.auth import grants, sessions
+from roundsman.web.auth import sessions, tokens
 from roundsman.web.auth.grants import Grant
 from roundsman.web.auth.sessions import cookie_name
 
@@ -44,7 +44,7 @@ class Request:
     def actor(self) -> str:
         """Who makes an authorized request, for the record."""
         assert self.caller, "only a route with a scope has an actor"
-        return self.caller.name
+        return self.caller.name if self.bearer is not None else sessions.actor_of(self.caller)
 
     @property
     def credential(self) -> str:
@@ -96,7 +96,7 @@ class Request:
     def identify(self) -> Grant | None:
         """A bearer token takes precedence: an invalid one does not fall back to the cookie."""
         if self.bearer is not None:
-            return grants.find("token", self.bearer)
+            return tokens.use(self.bearer)
         return sessions.find(secret) if (secret := self.cookie("session")) else None
 
 

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from aws_lambda_powertools.event_handler import Response
 
 from roundsman import audit
+from roundsman.domain.values import shorten
 from roundsman.errors import ForbiddenError
 from roundsman.settings import settings
 from roundsman.web.auth import grants, roles, sessions
@@ -22,16 +23,19 @@ from roundsman.web.routing import route
 LINK_LIFETIME = timedelta(minutes=15)
 # Time to find a password and a second factor.
 _ATTEMPT_LIFETIME = timedelta(minutes=15)
+# A link's session can make another link, and each names the one before.
+_MAX_MAKER = 80
 
 # Browsers read `//host`, `/\host` and `/<tab>/host` as other sites.
 _LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")
 _ERROR_CODE = re.compile(r"[a-z_]{1,40}")
 
 
-def sign_in_link(page: str = "/", role: Role = "admin") -> str:
+def sign_in_link(page: str = "/", role: Role = "admin", *, made_by: str | None = None) -> str:
     """Whoever opens it in the next few minutes is signed in, and lands on `page`."""
     code = grants.new_secret()
-    link = grants.add("link", code, sessions.BY_LINK, [roles.SCOPE_OF_ROLE[role]], LINK_LIFETIME)
+    made_by = made_by and shorten(made_by, _MAX_MAKER)
+    link = grants.add("link", code, sessions.BY_LINK, [roles.SCOPE_OF_ROLE[role]], LINK_LIFETIME, link_made_by=made_by)
     audit.note_change(f"link {link.id}, as {role}")
     query = {"code": code} if page == "/" else {"code": code, "next": page}
     return f"{settings().public_url}/sign-in/link?{urlencode(query)}"

@@ -5,6 +5,7 @@ from roundsman.web.api.schemas import Body, Page
 from roundsman.web.auth import sessions, tokens
 from roundsman.web.auth.grants import Grant, Scope
 from roundsman.web.auth.roles import Role
+from roundsman.web.request import current_request
 from roundsman.web.routing import route
 from roundsman.web.sign_in import sign_in_link
 
@@ -30,7 +31,7 @@ class SignInLink(Value):
 
 
 @route("GET", "/api/tokens", scope="admin")
-def list_tokens() -> Page[Grant]:
+def list_tokens() -> Page[tokens.Token]:
     """List tokens, without their secrets."""
     return Page(items=tokens.list_tokens())
 
@@ -42,7 +43,7 @@ def issue_token(body: TokenRequest) -> IssuedToken:
 
 
 @route("DELETE", "/api/tokens/<name_or_id>", scope="admin")
-def revoke_token(name_or_id: str) -> Page[Grant]:
+def revoke_token(name_or_id: str) -> Page[tokens.Token]:
     """Revoke one token by its id, or all that have a name. Returns those revoked."""
     return Page(items=tokens.revoke(name_or_id))
 
@@ -62,4 +63,4 @@ def revoke_session(name_or_id: str) -> Page[Grant]:
 @route("POST", "/api/sign-in-links", scope="admin")
 def make_sign_in_link(body: SignInLinkRequest) -> SignInLink:
     """Make a link that signs in whoever opens it, with a role, in the next 15 minutes."""
-    return SignInLink(url=sign_in_link(body.page, body.role))
+    return SignInLink(url=sign_in_link(body.page, body.role, made_by=current_request().actor))

@@ -24,6 +24,8 @@ class Grant(Value):
     expires_at: datetime | None
     identity: Identity | None = None
     """What the issuer said of a session's owner."""
+    link_made_by: str | None = None
+    """Who made a sign-in link, or the link that began a session."""
 
     def __str__(self) -> str:
         return f"{self.name} (id {self.id}; {', '.join(self.scopes)})"
@@ -44,6 +46,7 @@ def add(
     scopes: Iterable[Scope],
     lifetime: timedelta | None,
     identity: Identity | None = None,
+    link_made_by: str | None = None,
 ) -> Grant:
     expires_at = None if lifetime is None else now() + lifetime
     grant = Grant(
@@ -53,6 +56,7 @@ def add(
         created_at=now(),
         expires_at=expires_at,
         identity=identity,
+        link_made_by=link_made_by,
     )
     store.add(kind, _hashed(secret), grant.model_dump_json(), expires_at)
     return grant

@@ -21,6 +21,7 @@ LIFETIME = timedelta(days=7)
 _LIFETIME_WITH_GROUPS = timedelta(hours=12)
 BY_LINK = "sign-in link"
 """Used in place of an e-mail address for someone who signed in with a link."""
+_SHORT_ID = 6
 
 
 def start(identity: Identity, role: Role) -> Cookie:
@@ -28,17 +29,30 @@ def start(identity: Identity, role: Role) -> Cookie:
 
 
 def start_by_link(link: Grant) -> Cookie:
-    return _start(BY_LINK, roles.ROLE_OF_SCOPE[link.scopes[0]], LIFETIME, None, f"link {link.id}")
+    return _start(BY_LINK, roles.ROLE_OF_SCOPE[link.scopes[0]], LIFETIME, None, f"link {link.id}", link.link_made_by)
+
+
+def actor_of(session: Grant) -> str:
+    """Who to record for what a session does. A link does not say who opened it, so its sessions go by their ids."""
+    if not _is_by_link(session):
+        return session.name
+    return f"{BY_LINK} {session.id[:_SHORT_ID]}" + (f" from {session.link_made_by}" if session.link_made_by else "")
+
+
+def _is_by_link(session: Grant) -> bool:
+    return session.name == BY_LINK and not session.identity
 
 
 def _lifetime() -> timedelta:
     return _LIFETIME_WITH_GROUPS if roles.lists_groups() else LIFETIME
 
 
-def _start(name: str, role: Role, lifetime: timedelta, identity: Identity | None, proof: str) -> Cookie:
+def _start(
+    name: str, role: Role, lifetime: timedelta, identity: Identity | None, proof: str, link_made_by: str | None = None
+) -> Cookie:
     secret = grants.new_secret()
-    session = grants.add("session", secret, name, [roles.SCOPE_OF_ROLE[role]], lifetime, identity)
-    with audit.recording(name, "sign in", credential=f"session {session.id}"):
+    session = grants.add("session", secret, name, [roles.SCOPE_OF_ROLE[role]], lifetime, identity, link_made_by)
+    with audit.recording(actor_of(session), "sign in", credential=f"session {session.id}"):
         audit.note_change(f"as {role}, with {proof}")
     return cookie("session", secret, lifetime)
 
@@ -50,7 +64,7 @@ def find(secret: str) -> Grant | None:
 
 def _with_current_role(session: Grant) -> Grant:
     """The lists are checked each time, so that a change to them applies to those who are signed in."""
-    if session.name == BY_LINK and not session.identity:
+    if _is_by_link(session):
         return session
     if now() - session.created_at > _lifetime():  # It began before any list named a group.
         return session.model_copy(update={"scopes": ()})
