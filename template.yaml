@@ -1298,6 +1298,10 @@ Resources:
               - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:application-inference-profile/*
               - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:project/default
               - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
+          # Caching, effort and the price depend on which model such a profile serves.
+          - Effect: Allow
+            Action: bedrock:GetInferenceProfile
+            Resource: !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:application-inference-profile/*
 
   DispatchRole:
     Type: AWS::IAM::Role
@@ -1431,6 +1435,10 @@ Resources:
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !Sub ${RunsTable.Arn}/index/by_state
+              # `roundsman doctor` checks the model's subscription.
+              - Effect: Allow
+                Action: bedrock:GetFoundationModelAvailability
+                Resource: "*"
               # A question's conclusion is compared with the finding of the open incident that has the same cause.
               - Effect: Allow
                 Action: dynamodb:GetItem

@@ -24,6 +24,7 @@ class Narrator:
     def __init__(self, client: Client, console: Console) -> None:
         self._client, self._console = client, console
         self._printed: Counter[str] = Counter()
+        self._model_errors: dict[str, str | None] = {}
         self._ended: set[str] = set()
 
     def follow(self, run_id: str) -> Run:
@@ -70,6 +71,9 @@ class Narrator:
                 self._console,
             )
         self._printed[run_id] = len(progress)
+        if run.model_error and run.model_error != self._model_errors.get(run_id):
+            say(f"{run.agent}  {'retrying':<10}  {run.model_error}", "yellow", self._console)
+        self._model_errors[run_id] = run.model_error
         if run.status != "running":
             self._ended.add(run_id)
         return run_id in self._ended

@@ -50,9 +50,31 @@ def test_each_fault_is_named_with_its_remedy(doctor, system, model, monkeypatch)
     assert "CHAT_URL" in wrong["destination chat"]
 
 
+def test_a_model_that_answers_only_until_its_subscription_fails_is_found(api, system, model):
+    def check(name):
+        system.define(agent(model=name))
+        [found] = api.post("/api/checks/models").json()["items"]
+        return found["ok"], found["detail"]
+
+    profile = "bedrock:arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/a1"
+    assert check(BEDROCK) == (True, "It answers.")
+    assert model.control_plane.asked == ["anthropic.claude-sonnet-5-6"]
+    model.control_plane.agreement = {"status": "ERROR", "errorMessage": "No payment method."}
+    ok, detail = check(BEDROCK)
+    assert (ok, "No payment method." in detail) == (False, True)
+    model.control_plane.status = 403
+    ok, detail = check(BEDROCK)
+    assert (ok, "could not be checked" in detail) == (True, True)
+    ok, detail = check(profile)
+    assert (ok, "bedrock:GetInferenceProfile" in detail) == (False, True)
+
+
 def test_a_schedule_that_the_tick_has_stopped_serving_is_found(doctor, system, stack, clock):
     agents = agent(model="builtin"), agent("timed", trigger="often", model="builtin")
     system.define(*agents, triggers=[{"name": "often", "every": "10m"}])
+    assert doctor("--no-send") == {}, "It is new."
+    clock.advance(minutes=5)
+    assert set(doctor("--no-send")) == {"schedule of timed"}, "No tick has seen it."
     stack.tick(clock.now().astimezone())
     assert doctor("--no-send") == {}
     clock.ahead += timedelta(hours=1)

@@ -12,6 +12,7 @@ import pytest
 from roundsman import aws
 from roundsman.catalog import stored
 from roundsman.domain.values import now
+from roundsman.models.bedrock import model_of_profile
 from roundsman.models.connection import forget_keys
 from roundsman.runs import records
 from roundsman.store import format1
@@ -147,7 +148,8 @@ def use_every_model_and_secret(system, stack, model, api, monkeypatch):
     """Each run is exhausted, so that it makes a final call, and one is then continued."""
 
     def start_cold(function, event, invoke):
-        forget_keys()  # Here the functions share one process, and so its cache.
+        forget_keys()  # Here the functions share one process, and so its caches.
+        model_of_profile.cache_clear()
         return invoke()
 
     def throttle_once(seen):
@@ -235,6 +237,7 @@ def use_the_api(api, visitor, monkeypatch):
     api.post("/api/events", content=write_events(changes)).raise_for_status()
     api.post("/api/tokens", json={"name": "brief", "scopes": ["read"]}).raise_for_status()
     api.delete("/api/tokens/brief").raise_for_status()
+    stored.apply({"agents": [{"name": "checked", "prompt": "Look.", "model": BEDROCK}]})
     for subject in ("models", "evidence", "destinations"):
         api.post(f"/api/checks/{subject}").raise_for_status()
     monkeypatch.setenv("ROUNDSMAN_OIDC_SECRET_NAME", PARAMETERS["OidcSecretName"])

@@ -10,7 +10,7 @@ from tests.support.system import ANTHROPIC, BEDROCK, LOOK, agent, alarm, finding
 PAST_THE_SHORT_RETRIES = 12
 
 
-def behind_another_run(system, model, fault, name=BEDROCK):
+def behind_another_run(system, model, fault, name=BEDROCK, times=PAST_THE_SHORT_RETRIES):
     """The run of an alarm that meets `fault` again and again, while an earlier run is in its second round."""
     in_second_round, release = threading.Event(), threading.Event()
 
@@ -29,7 +29,7 @@ def behind_another_run(system, model, fault, name=BEDROCK):
     system.define(agent(model=name))
     system.send(alarm("first"))
     assert in_second_round.wait(30)
-    model.fail_next(*[fault] * PAST_THE_SHORT_RETRIES)
+    model.fail_next(*[fault] * times)
     [admission] = system.send(alarm("second"))
     system.runs()
     return records.load(admission.run_id).run
@@ -39,6 +39,10 @@ def behind_another_run(system, model, fault, name=BEDROCK):
 def test_a_throttled_run_waits_its_turn_while_the_model_answers_others(system, model, name):
     run = behind_another_run(system, model, 429, name)
     assert (run.status, run.rounds) == ("concluded", 1)
+
+
+def test_a_run_that_times_out_behind_others_on_a_self_hosted_server_keeps_trying(system, model):
+    assert behind_another_run(system, model, 504, "openai:qwen3:8b", times=4).status == "concluded"
 
 
 def test_a_model_that_is_down_is_not_queued_for(system, model):

@@ -36,6 +36,7 @@ _API_PATHS = {
 _RESOURCES = {
     "DescribeExecution": "{executionArn}",
     "FilterLogEvents": "arn:aws:logs:{here}:log-group:{logGroupName}:log-stream:",
+    "GetInferenceProfile": "{inferenceProfileIdentifier}",
     "GetParameter": "arn:aws:ssm:{here}:parameter{Name}",
     "ListTagsForResource": "{ResourceARN}",
     "Publish": "{TopicArn}",

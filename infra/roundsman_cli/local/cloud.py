@@ -68,7 +68,7 @@ class Cloud:
     def client(self, service: str, config: Config, **keys: Any) -> Any:
         """The factory for `roundsman.aws.use`."""
         is_evidence = service not in _STACK_SERVICES or getattr(config, "user_agent_extra", "") == EVIDENCE_USER_AGENT
-        real = service == "bedrock-runtime" or (self._watch_aws and is_evidence)
+        real = service in ("bedrock", "bedrock-runtime") or (self._watch_aws and is_evidence)
         with _client_lock:
             client: Any = (
                 user_session().create_client(service, config=config, **keys) if real else offline_client(service)

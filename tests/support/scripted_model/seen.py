@@ -75,6 +75,8 @@ class Seen:
     max_tokens: int | None
     effort: str | None = None
     sampling: bool = False
+    model_id: str = ""
+    """As it was requested. Behind an application inference profile, `model` differs."""
     headers: dict = field(default_factory=dict, repr=False)
     usage: Tokens = field(default_factory=Tokens)
     """What was charged: nothing, if the request was refused or met a fault."""

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from tests.support.scripted_model import chat, claude, converse, messages, responses, rules
 from tests.support.scripted_model.cache import PromptCache
+from tests.support.scripted_model.control_plane import ControlPlane
 from tests.support.scripted_model.seen import Block
 from tests.support.scripted_model.turns import Fault, Turn, say, turn
 
@@ -25,6 +26,7 @@ class ScriptedModel:
         self.requests = []
         self.refusals = []
         """The message of each 400 that a request earned."""
+        self.control_plane = ControlPlane()
         self._faults = []
         self._cache = PromptCache()
         self._lock = threading.Lock()
@@ -45,6 +47,7 @@ class ScriptedModel:
     @property
     def env(self):
         return {
+            "AWS_ENDPOINT_URL_BEDROCK": self.url,
             "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": self.url,
             "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": self.key,
@@ -63,6 +66,7 @@ class ScriptedModel:
     def reset(self):
         """Forget requests, refusals, faults and cached prompts, so that tests can share one server."""
         self.requests, self.refusals, self._faults, self._cache, self.delay = [], [], [], PromptCache(), 0.0
+        self.control_plane = ControlPlane()
 
     def answer(self, path, headers, raw):
         """A status, headers and a body, or None to close the connection."""
@@ -76,6 +80,7 @@ class ScriptedModel:
         except (ValueError, LookupError, TypeError) as error:
             return self._refuse(protocol, f"The request body is not valid: {error!r}")
         seen.headers = headers
+        seen.model_id, seen.model = seen.model, self.control_plane.model_behind(seen.model)
         self.requests.append(seen)
         if complaint := rules.complaint(seen):
             return self._refuse(protocol, complaint)
@@ -141,6 +146,9 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # A client that gave up, or was killed.
             super().handle()
 
+    def do_GET(self):
+        self._send(*self.server.model.control_plane.answer(urlsplit(self.path).path))
+
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"]))
         sent_headers = {name.lower(): value for name, value in self.headers.items()}
@@ -148,7 +156,9 @@ class _Handler(BaseHTTPRequestHandler):
         if answer is None:
             self.close_connection = True
             return
-        status, headers, body = answer
+        self._send(*answer)
+
+    def _send(self, status, headers, body):
         payload = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", "Content-Length": len(payload), **headers}.items():

@@ -53,6 +53,7 @@ def test_a_server_that_is_down_is_busy(server, monkeypatch):
         (BEDROCK, Fault(400, "The provided model identifier is invalid."), "Region"),
         (BEDROCK, Fault(400, "Invocation with on-demand throughput isn't supported."), "inference profile"),
         (BEDROCK, Fault(404, "Model use case details have not been submitted for this account."), "use-case form"),
+        (BEDROCK, Fault(403, "Your AWS Marketplace subscription cannot be completed."), "not subscribed"),
         (ANTHROPIC, Fault(400, "prompt is too long: 1000001 tokens > 1000000 maximum"), "max_rounds"),
         (BEDROCK, Fault(400, "Input is too long for requested model."), "max_rounds"),
         (COMPATIBLE, Fault(400, "Too many tokens.", "context_length_exceeded"), "max_rounds"),
@@ -83,8 +84,9 @@ def test_an_error_is_short_and_never_holds_the_key(server, model, status):
 def test_a_call_that_hangs_is_given_up(server, model, monkeypatch):
     monkeypatch.setattr(call, "CALL_SECONDS", 0.1)
     server.respond = lambda seen: "hang"
-    with pytest.raises(ModelBusyError, match="Timeout"):
+    with pytest.raises(ModelBusyError, match="no answer in") as raised:
         Talk(model).ask()
+    assert raised.value.timed_out
 
 
 def test_a_placeholder_for_a_key_does_not_garble_an_error(server, monkeypatch):

@@ -1,11 +1,17 @@
 """One model call. pydantic-ai takes half a second to import, so only a call to a language model loads it."""
 
+from dataclasses import replace
+
 from botocore.exceptions import BotoCoreError, ClientError
 
 from roundsman.domain.model_names import BUILTIN
 from roundsman.errors import UserError
-from roundsman.models.connection import check_aws_credentials, endpoint_of
+from roundsman.models import bedrock
+from roundsman.models.connection import Endpoint, check_aws_credentials, endpoint_of
 from roundsman.models.conversation import ModelBusyError, ModelFailedError, Reply, Request
+from roundsman.telemetry import logger
+
+_TRANSIENT = ("ThrottlingException", "InternalServerException")
 
 
 def ask(request: Request) -> Reply:
@@ -24,10 +30,24 @@ def ask(request: Request) -> Reply:
 
     from roundsman.models.call import call
 
-    return call(request, endpoint)
+    return call(request, _with_base_model(endpoint))
 
 
 def check_ready(model: str) -> None:
     """Raise a UserError for whatever can be seen to be missing without calling the model."""
     if model not in BUILTIN and endpoint_of(model).api == "converse":
         check_aws_credentials(model)
+
+
+def _with_base_model(endpoint: Endpoint) -> Endpoint:
+    """A profile that may be called but not read is still used: an alarm matters more than the cache. `doctor` fails."""
+    profile = endpoint.model_id
+    if endpoint.api != "converse" or not bedrock.is_application_profile(profile):
+        return endpoint
+    try:
+        return replace(endpoint, model_id=bedrock.base_model(profile), inference_profile=profile)
+    except (BotoCoreError, ClientError) as error:
+        if isinstance(error, ClientError) and error.response["Error"]["Code"] in _TRANSIENT:
+            raise ModelBusyError(f"The inference profile {profile} could not be read: {error}") from None
+        logger.warning("Calling a profile with no caching, effort or price", profile=profile, cause=str(error))
+        return endpoint

@@ -29,7 +29,9 @@ def call(request: Request, endpoint: Endpoint) -> Reply:
         with _setting_up:
             loop, (model, settings) = _loop(), connect(endpoint)
         settings = settings | ModelSettings(
-            max_tokens=request.max_tokens, request_timeout=CALL_SECONDS, tool_choice=_tool_choice(request, endpoint)
+            max_tokens=request.max_tokens,
+            request_timeout=min(request.timeout_seconds, CALL_SECONDS),
+            tool_choice=_tool_choice(request, endpoint),
         )
         response = asyncio.run_coroutine_threadsafe(_send(request, model, settings), loop).result()
         return reply_of(response, request.steps)

@@ -41,6 +41,8 @@ class Endpoint:
     key_name: str | None = None
     key: str | None = field(default=None, repr=False)
     bedrock: Any = None
+    inference_profile: str | None = None
+    """The application inference profile through which Bedrock is to call `model_id`."""
 
 
 def endpoint_of(model: str) -> Endpoint:
@@ -60,6 +62,12 @@ def endpoint_of(model: str) -> Endpoint:
     chat = provider == "openai-chat" or (provider == "openai" and base_url is not None)
     key = _key("OPENAI_API_KEY", required=base_url is None)
     return Endpoint("chat" if chat else "responses", model_id, base_url, "OPENAI_API_KEY", key)
+
+
+def is_self_hosted(model: str) -> bool:
+    """Whether a server of the user's choosing serves it, which may be far slower than a provider's own."""
+    provider = model.partition(":")[0].partition("-")[0]
+    return provider in ("anthropic", "openai") and bool(os.environ.get(f"{provider.upper()}_BASE_URL", "").strip())
 
 
 def check_aws_credentials(model: str) -> None:

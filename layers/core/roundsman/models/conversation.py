@@ -1,5 +1,6 @@
 """A run's conversation, in provider-neutral types. It is append-only."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -76,15 +77,19 @@ class Request:
     entity: str | None = None
     """The entity that triggered the run. A scheduled run has none."""
     gaps: tuple[str, ...] = ()
+    timeout_seconds: float = math.inf
+    """For a call that should be given up sooner than any call must be."""
 
 
 class ModelBusyError(Exception):
     """Throttled, overloaded or timed out. The state machine retries on this name."""
 
-    def __init__(self, message: str, *, throttled: bool = False) -> None:
+    def __init__(self, message: str, *, throttled: bool = False, timed_out: bool = False) -> None:
         super().__init__(message)
         self.throttled = throttled
         """The account hit a rate limit, so the model itself may be healthy."""
+        self.timed_out = timed_out
+        """The request arrived, and no reply came in time."""
 
 
 class ModelFailedError(Exception):

@@ -11,13 +11,17 @@ from roundsman.redaction.text import redact
 
 _CAUSE_CHARACTERS = 500  # A proxy's error page can be of any size, and the message goes into the run and to people.
 _SHORTEST_KEY = 8  # A shorter one is a placeholder, such as `x` or `ollama`, and hiding it would garble the cause.
-# Bedrock gives these the status of a bad request or an unknown model, so only their words tell them apart.
+# Bedrock gives these the same statuses as other faults, so only their words tell them apart.
 _BEDROCK_REMEDIES = {
     "on-demand throughput": (
         "Bedrock serves it only through an inference profile. Put your geography before its id, as in "
         "bedrock:us.{model_id}, or use eu. or global."
     ),
     "use case details": "Submit Anthropic's use-case form from the model's page in the Bedrock console, then rerun it.",
+    "marketplace": (
+        "The account is not subscribed to it. Have an administrator with aws-marketplace:Subscribe send it one "
+        "message in the Bedrock console's playground, then rerun it."
+    ),
 }
 
 
@@ -32,8 +36,17 @@ def explain(error: Exception, model: str, endpoint: Endpoint) -> ModelBusyError 
     cause = _cause(error, endpoint)
     if remedy := _remedy(error, endpoint):
         return ModelFailedError(f"{model} could not be used. {remedy} The cause: {cause}")
+    if isinstance(error, errors.ModelRequestTimeout):
+        return ModelBusyError(f"{model} gave no answer in {error.timeout:.0f} s.", timed_out=True)
     throttled = isinstance(error, errors.ModelRateLimitError)
-    return ModelBusyError(f"{model} is busy or gave no usable answer: {cause}", throttled=throttled)
+    return ModelBusyError(
+        f"{model} is busy or gave no usable answer: {cause}", throttled=throttled, timed_out=_is_timeout(error)
+    )
+
+
+def _is_timeout(error: Exception) -> bool:
+    """The provider or a gateway gave up waiting first."""
+    return isinstance(error, errors.ModelHTTPError) and error.status_code in (408, 504)
 
 
 def _remedy(error: Exception, endpoint: Endpoint) -> str | None:

@@ -26,6 +26,8 @@ def _converse(endpoint: Endpoint) -> tuple[Model[Any], ModelSettings]:
 
     model = BedrockConverseModel(endpoint.model_id, provider=BedrockProvider(bedrock_client=endpoint.bedrock))
     settings = BedrockModelSettings(cache=True)
+    if endpoint.inference_profile:
+        settings["bedrock_inference_profile"] = endpoint.inference_profile
     if model.profile.get("bedrock_supports_effort"):
         settings["bedrock_additional_model_requests_fields"] = {"output_config": {"effort": _EFFORT}}
     return model, settings

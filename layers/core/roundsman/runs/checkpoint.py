@@ -46,6 +46,8 @@ class RunState(Value):
     call: CallKind = "round"
     corrected: bool = False
     """The closing call has had its one correction."""
+    timeouts: int = 0
+    """How many attempts at the next model call have run out of time."""
     incident_version: int = 0
     """The version of its incident whose status the run shows."""
     rerun_ids: tuple[str, ...] = ()
@@ -78,7 +80,8 @@ class Checkpoint:
         """A run ends only once: later endings are ignored."""
         if self.run.status != "running":
             return self
-        return self.with_run(duration_ms=int((now() - self.run.started_at).total_seconds() * 1000), **changes)
+        duration_ms = int((now() - self.run.started_at).total_seconds() * 1000)
+        return self.with_run(duration_ms=duration_ms, model_error=None, **changes)
 
     def with_rerun(self, run_id: str) -> "Checkpoint":
         known = self.state.rerun_ids

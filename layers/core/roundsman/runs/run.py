@@ -47,7 +47,10 @@ class Run(Value):
     outcome: Outcome | None = None
     reason: SkipReason | None = None
     rounds: int = 0
+    """With those of the runs that it continues, since `max_rounds` limits them all."""
     max_rounds: int
+    inherited_rounds: int = 0
+    """For a continued run: how many of `rounds` came before it."""
     finding: Finding | None = None
     feedback: Feedback | None = None
     """The latest rating of its finding."""
@@ -65,6 +68,8 @@ class Run(Value):
     partial_note: str | None = None
     advice: str | None = None
     error: str | None = None
+    model_error: str | None = None
+    """Why its last call to the model failed, while that call is being retried."""
     parent_id: str | None = None
     """The run that handed off to this one, or that this one reruns, continues or asks a question of."""
     started_at: datetime
@@ -73,6 +78,8 @@ class Run(Value):
     usage: Usage = Usage()
     cost_usd: float | None = 0.0
     """Of its model calls and log scans. None where a price is not known."""
+    inherited_cost_usd: float | None = 0.0
+    """For a continued run: what its inherited rounds cost. The earlier runs count that, so `cost_usd` does not."""
 
     started_by: StartedBy
     incident_id: str | None = None
@@ -102,6 +109,17 @@ class Run(Value):
         return self.finding.scope if self.finding else self.scope
 
     @property
+    def own_rounds(self) -> int:
+        return self.rounds - self.inherited_rounds
+
+    @property
+    def total_cost_usd(self) -> float | None:
+        """What all of `rounds` cost. Summing it over runs would count a continued run's parent twice."""
+        if self.cost_usd is None or self.inherited_cost_usd is None:
+            return None
+        return round(self.cost_usd + self.inherited_cost_usd, 8)
+
+    @property
     def is_woken_by_alarm(self) -> bool:
         return self.started_by in WOKEN_BY_ALARM
 
@@ -120,8 +138,8 @@ class Run(Value):
         limit = "daily cap" if self.reason == "daily_cap" else "daily budget"
         return {
             "skipped": (
-                f"Not answered: {self.agent} has reached its {limit}, or the last fifth of it, which is kept for "
-                "alarms. Raise that, or ask after midnight UTC."
+                f"Not answered: {self.agent} has reached its {limit}, or the part that is kept for alarms: a fifth, "
+                "and at least one run. Raise that, or ask after midnight UTC."
             ),
             "exhausted": f"Not answered: {self.agent} ran out of rounds. {self.advice}",
             "failed": f"Not answered: {self.error}",

@@ -2,7 +2,9 @@
 
 import json
 import secrets
+from datetime import UTC, datetime
 
+from roundsman.domain.values import now
 from roundsman.settings import settings
 from roundsman.store.table import IS_NEW, Condition, Table, pack, unpack
 
@@ -23,13 +25,23 @@ def read() -> tuple[int, str] | None:
     return (item["revision"], unpack(item["document"])) if item else None
 
 
+def written_at() -> datetime | None:
+    item = Table(settings().catalog_table).get(*_KEY) or {}
+    return datetime.fromtimestamp(item["written_at"], UTC) if "written_at" in item else None
+
+
 def write(document: object, over_revision: int) -> bool:
     """Store the next revision, unless someone else already has. Revision 0 is nothing stored."""
     unchanged = Condition("revision = :read", {":read": over_revision}) if over_revision else IS_NEW
     # The SDK sends a write again if its answer is lost. It must not then take its own first try for a rival's.
     write_id = secrets.token_hex(8)
     or_ours = Condition(f"{unchanged.expression} OR write_id = :ours", {**(unchanged.values or {}), ":ours": write_id})
-    attributes = {"revision": over_revision + 1, "write_id": write_id, "document": pack(_json(document))}
+    attributes = {
+        "revision": over_revision + 1,
+        "write_id": write_id,
+        "written_at": now(),
+        "document": pack(_json(document)),
+    }
     return Table(settings().catalog_table).put(*_KEY, attributes, when=or_ours).attempt()
 
 

@@ -87,6 +87,8 @@ class Firing:
             scope=self.scope,
             rounds=taken_over.rounds if taken_over else 0,
             max_rounds=self.agent.max_rounds,
+            inherited_rounds=taken_over.rounds if taken_over else 0,
+            inherited_cost_usd=taken_over.total_cost_usd if taken_over else 0.0,
             partial_note=taken_over.partial_note if taken_over else None,
             parent_id=self.parent.id if self.parent else None,
             started_at=at,

@@ -129,7 +129,8 @@ def judge(reply: Reply, turn: Turn) -> Ending | Continue:
 def after_reply(checkpoint: Checkpoint, step: RunStep) -> Checkpoint:
     """Count a reply's round, tokens and cost, and keep its text as the partial note."""
     run = checkpoint.run
-    counted = checkpoint.with_state(step=checkpoint.state.step + 1).with_run(
+    counted = checkpoint.with_state(step=checkpoint.state.step + 1, timeouts=0).with_run(
+        model_error=None,
         rounds=run.rounds + (step.call == "round"),
         usage=run.usage + step.reply.usage,
         partial_note=shorten(reply_text(step.reply), MAX_NOTE) or run.partial_note,

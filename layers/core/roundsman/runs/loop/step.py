@@ -10,8 +10,7 @@ from typing import Literal
 from roundsman.domain.entities import Entity, Scope
 from roundsman.domain.finding import Finding
 from roundsman.domain.values import now
-from roundsman.models.ask import ask
-from roundsman.models.conversation import ModelBusyError, ModelFailedError, Prompt, Reply, Request, ToolResult
+from roundsman.models.conversation import ModelFailedError, Prompt, Request, ToolResult
 from roundsman.redaction.text import redact
 from roundsman.runs import records
 from roundsman.runs.checkpoint import CallKind, Checkpoint
@@ -29,17 +28,11 @@ from roundsman.runs.loop.endings import (
     after_reply,
     judge,
 )
+from roundsman.runs.loop.model_call import call_model
 from roundsman.runs.loop.revisions import is_new_finding
 from roundsman.runs.loop.tool_calls import answer_calls
 from roundsman.runs.run import Run
 from roundsman.runs.transcript import RunStep, Setup, Transcript, add_step, read_transcript
-
-# How many of the newest running runs to check. In a backlog, some of these get a reply before the short retries end.
-_RUNS_CHECKED = 100
-
-
-class ModelQueueError(Exception):
-    """Other runs are using up the model's quota. The state machine retries on this name, for about an hour."""
 
 
 def take_step(run_id: str, number: int, call: CallKind) -> Checkpoint:
@@ -89,7 +82,7 @@ def _load_or_request_step(transcript: Transcript, setup: Setup) -> tuple[RunStep
     if number < len(transcript.steps):
         return transcript.steps[number], False
     request = _request(transcript, setup)
-    step = RunStep(prompt=request.prompt, reply=_call_model(request, checkpoint.run), call=checkpoint.state.call)
+    step = RunStep(prompt=request.prompt, reply=call_model(request, checkpoint), call=checkpoint.state.call)
     if add_step(checkpoint, number, step):
         return step, True
     return read_transcript(checkpoint.run.id).steps[number], False
@@ -114,21 +107,6 @@ def _request(transcript: Transcript, setup: Setup) -> Request:
         entity=run.entity,
         gaps=setup.brief.gaps,
     )
-
-
-def _call_model(request: Request, run: Run) -> Reply:
-    """A throttled run queues for the quota if other runs are getting replies. If none is, the model may be down."""
-    try:
-        return ask(request)
-    except ModelBusyError as error:
-        if error.throttled and _other_runs_get_replies(run):
-            raise ModelQueueError(str(error)) from None
-        raise
-
-
-def _other_runs_get_replies(run: Run) -> bool:
-    running = records.list_runs(status="running", limit=_RUNS_CHECKED).items
-    return any(other.rounds and other.model == run.model and other.id != run.id for other in running)
 
 
 def _turn(transcript: Transcript, setup: Setup) -> Turn:

@@ -45,6 +45,7 @@ def overview(project: str = "", shelf: Section | None = None, cursor: str | None
         older={section: found.next for section, found in pages.items()},
         handled=handled,
         running=[run for run in running if run.project == project and run.id not in on_cards],
+        retrying={run.incident_id: run for run in running if run.model_error and run.id in on_cards},
         is_changing=bool(running) or any(each.running or each.waiting_for == "grouping" for each in shown),
         today=lookups.today(agent for agent in catalog.agents if agent.project == project),
         is_new=not shown and not records.list_runs(limit=1).items,
