@@ -8,7 +8,7 @@ from roundsman.catalog import stored
 from roundsman.domain.checks import as_answer
 from roundsman.domain.focus import Focus
 from roundsman.runs.checks.accounts import check_accounts
-from roundsman.runs.checks.evidence import check_evidence
+from roundsman.runs.checks.evidence import check_evidence, check_mcp_servers
 from roundsman.runs.checks.sources import check_sources
 from roundsman.runs.incidents.waiting import group_and_start
 from roundsman.runs.loop.briefing import brief_run, check_quiet
@@ -20,7 +20,9 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
     if event.get("check") == "accounts":
         return as_answer(check_accounts())
     if event.get("check") == "sources":
-        return as_answer(check_sources())
+        return as_answer(check_sources(event.get("name")))
+    if event.get("check") == "mcp_servers":
+        return as_answer(check_mcp_servers(event.get("name")))
     if event.get("check"):
         return as_answer(check_evidence())
     if "preview" in event:

@@ -15,7 +15,7 @@ from roundsman.telemetry import logged
 
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
     if event.get("check"):
-        return as_answer(check_destinations())
+        return as_answer(check_destinations(event.get("name")))
     if "slack_request" in event:
         from roundsman.runs.slack.respond import respond  # Imported here, since most deliveries do not need it.
 

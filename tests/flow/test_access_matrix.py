@@ -117,6 +117,7 @@ ROUTES = {
         DELETE /api/tokens/<name_or_id>
         POST /setup/<section>/<name>/delete
         POST /setup/<section>/<name>/edit
+        POST /setup/<section>/<name>/test
         POST /setup/<section>/new
         GET /setup/audit
         POST /setup/import

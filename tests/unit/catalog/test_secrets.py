@@ -1,5 +1,6 @@
 import pytest
 
+from roundsman.catalog.connections import is_token
 from roundsman.catalog.schema import Catalog
 from roundsman.secrets import Secret
 from tests.unit.catalog.examples import checked, problem, problems
@@ -118,3 +119,13 @@ def test_token_given_as_a_secrets_name_is_refused_but_loads_if_already_stored(ke
 )
 def test_names_that_people_choose_are_not_taken_for_tokens(name):
     assert checked(server(token={"secret": name})).catalog.mcp_servers[0].token.secret == name
+
+
+@pytest.mark.parametrize("name", ["PagerDutyApiKey2", "myK8sTokenV2", "slackWebhookUrlProd", "K8S_PROD_EU1_TOKEN"])
+def test_a_name_in_any_usual_style_is_not_taken_for_a_token(name):
+    assert not is_token(name)
+
+
+@pytest.mark.parametrize("value", ["u_Xk2fQz9_LbT4mWq7Rv", "qwhtkzbvmr4xnplcdjfs7gyaeuiotrvb"])
+def test_a_random_key_with_underscores_or_in_one_case_is_taken_for_a_token(value):
+    assert is_token(value)

@@ -9,6 +9,9 @@ from roundsman.secrets import Secret
 MAX_HEADERS = 20
 
 _SHORTEST_RANDOM_PART = 12  # A shorter mix of letters and digits may be an abbreviation, such as K8SEU1.
+_CAMEL_CASE = re.compile(r"[a-z]*(_?[A-Z][a-z]{2,}|K8s)+_?V?\d{0,4}")
+# Random letters of one case look like words, but no name is this long with two numbers inside it.
+_LONG_MIX = re.compile(r"(?=.{24})(\D*\d+(?=\D)){2}.*")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _VALUE = re.compile(r"[!-~]([ -~]{0,16382}[!-~])?")
 _SET_BY_THE_CLIENT = {"accept-encoding", "connection", "content-length", "content-type", "transfer-encoding", "upgrade"}
@@ -41,8 +44,14 @@ def is_token(name: str) -> bool:
     from roundsman.redaction.unlabelled import tokens
     from roundsman.redaction.values import is_generated
 
-    return any(tokens(name)) or any(
-        len(part) >= _SHORTEST_RANDOM_PART and is_generated(part) for part in name.split("_")
+    if any(tokens(name)):
+        return True
+    if _CAMEL_CASE.fullmatch(name):
+        return False
+    # An underscore separates the words of a name in one letter case. Among mixed cases it may be part of a random key.
+    parts = name.split("_") if name.isupper() or name.islower() else [*name.split("_"), name.replace("_", "")]
+    return any(
+        len(part) >= _SHORTEST_RANDOM_PART and (is_generated(part) or bool(_LONG_MIX.fullmatch(part))) for part in parts
     )
 
 

@@ -101,13 +101,18 @@ def _cron(text: str) -> str:
 def _instant(value: object) -> datetime:
     try:
         time = datetime.fromisoformat(str(value).strip())
-        if time.tzinfo:
-            return in_utc(time)
     except ValueError:
-        pass
-    raise ValueError(
-        "write a date and time with its offset from UTC, such as 2027-03-01T06:00:00Z or 2027-03-01 07:00+01:00"
-    )
+        time = None
+    if not (time and time.tzinfo):
+        raise ValueError(
+            "write a date and time with its offset from UTC, such as 2027-03-01T06:00:00Z or 2027-03-01 07:00+01:00"
+        )
+    try:
+        return in_utc(time)
+    except ValueError:
+        raise ValueError(
+            f"the year {time.year} is out of range. Use one from now to 2199, or a trigger's exclude for no end"
+        ) from None
 
 
 def _timezone(name: str) -> str:

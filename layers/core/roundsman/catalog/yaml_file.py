@@ -52,6 +52,8 @@ def _explained(error: yaml.MarkedYAMLError, data: bytes) -> tuple[int | None, st
     """The line to fix, and how. Not `str(error)`, which quotes the line and any secret on it."""
     what = " ".join(filter(None, [error.problem, error.context]))
     remedy = next((remedy for sign, remedy in _REMEDIES.items() if sign in what), "Check the indentation.")
+    if b"```" in data and "cannot start any token" in what:
+        remedy = f"Remove any ``` lines that were copied with it. {remedy}"
     if "\N{NO-BREAK SPACE}".encode() in data:
         remedy += " The file has no-break spaces, as pasted text often does: make them plain spaces."
     unclosed = "flow" in what or "quoted scalar" in what or "simple key" in what

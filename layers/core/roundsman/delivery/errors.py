@@ -4,6 +4,7 @@ import re
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from roundsman.domain.network_errors import network_failure
 from roundsman.secrets import Secret
 
 NO_PAGERDUTY_INCIDENT = "PagerDuty has no incident that these alarms opened. If they never page, narrow `match`."
@@ -27,7 +28,7 @@ def reveal_token(token: Secret) -> str:
 
 def aws_failure(doing: str, error: BotoCoreError | ClientError, remedy: str) -> DeliveryError:
     if not isinstance(error, ClientError):
-        return DeliveryError(f"Could not {doing}: AWS did not answer ({type(error).__name__}).", retryable=True)
+        return DeliveryError(f"Could not {doing}: AWS did not answer ({network_failure(error)}).", retryable=True)
     code = error.response["Error"]["Code"]
     if code in _THROTTLED or error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500:
         return DeliveryError(f"Could not {doing}: AWS is busy ({code}).", retryable=True)

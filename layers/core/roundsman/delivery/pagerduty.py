@@ -14,6 +14,7 @@ import httpx2
 from roundsman.delivery.errors import NO_PAGERDUTY_INCIDENT, DeliveryError, reveal_token
 from roundsman.delivery.message import Message, MessageAlarm, alarm_lines, byline, defang, state, title
 from roundsman.delivery.pagerduty_alerts import CLOCK_SKEW, Alert
+from roundsman.domain.network_errors import network_failure
 from roundsman.domain.values import now
 from roundsman.secrets import Secret
 
@@ -143,4 +144,6 @@ def _connected(token: Secret, from_email: str, service_region: str) -> Iterator[
         with httpx2.Client(base_url=API_URLS[service_region], headers=headers, timeout=_TIMEOUT_SECONDS) as client:
             yield _Api(client, token)
     except (httpx2.HTTPError, ValueError, KeyError) as error:
-        raise DeliveryError(f"No usable answer came from PagerDuty ({type(error).__name__}).", retryable=True) from None
+        raise DeliveryError(
+            f"No usable answer came from PagerDuty ({network_failure(error)}).", retryable=True
+        ) from None

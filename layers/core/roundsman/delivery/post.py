@@ -16,6 +16,7 @@ from urllib.parse import unquote, urlsplit, urlunsplit
 
 from roundsman.catalog.addresses import check_address
 from roundsman.delivery.errors import DeliveryError
+from roundsman.domain.network_errors import network_failure
 from roundsman.secrets import Secret
 
 CONNECT_SECONDS = 3.0
@@ -43,7 +44,7 @@ def post(address: Secret, body: bytes, headers: dict[str, str]) -> HttpResponse:
         message = f"The certificate at {where} is not trusted. Renew it, or correct the address."
         raise DeliveryError(message, retryable=False) from None
     except (OSError, HTTPException, UnicodeError) as error:
-        message = f"No answer came from {where} ({type(error).__name__}). Check it, and that the receiver is up."
+        message = f"No answer came from {where} ({network_failure(error)}). Check it, and that the receiver is up."
         raise DeliveryError(message, retryable=True) from None
 
 

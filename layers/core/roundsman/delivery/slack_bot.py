@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from roundsman.delivery.errors import DeliveryError, reveal_token
 from roundsman.delivery.message import Message, defang
 from roundsman.delivery.slack import payload
+from roundsman.domain.network_errors import network_failure
 from roundsman.secrets import Secret
 
 API_URL = "https://slack.com/api/"
@@ -114,7 +115,7 @@ def _call(method: str, token: Secret, arguments: dict[str, Any]) -> Any:
                 raise _refusal(response, method, token) from None
             time.sleep(max(int(wait), 1))
         except (OSError, HTTPException) as error:
-            raise DeliveryError(f"No answer came from Slack ({type(error).__name__}).", retryable=True) from None
+            raise DeliveryError(f"No answer came from Slack ({network_failure(error)}).", retryable=True) from None
 
 
 def _refusal(response: Any, method: str, token: Secret) -> DeliveryError:

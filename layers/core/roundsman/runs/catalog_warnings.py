@@ -1,6 +1,7 @@
 """Catalog keys that are valid but have no effect. They are warnings, so a catalog that has them still applies."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from roundsman.catalog.document import Checked
@@ -14,6 +15,8 @@ from roundsman.sources.aws.naming import location_of
 from roundsman.sources.aws.resources.registry import resource_of_arn
 
 _Warnings = Iterator[tuple[KeyPath, str]]
+# An alarm's name may hold a comma or brackets, but hardly like this.
+_LIST_AS_ONE_GLOB = re.compile(r"""^\[["'*].*\]$|\*\s*,|,\s*\*""")
 
 
 def catalog_warnings(checked: Checked, locations: Sequence[Location] = ()) -> list[Problem]:
@@ -21,21 +24,29 @@ def catalog_warnings(checked: Checked, locations: Sequence[Location] = ()) -> li
     return checked.entries.located(list(islice(_warnings(checked, locations), MAX_PROBLEMS)))
 
 
-def _warnings(checked: Checked, locations: Sequence[Location]) -> Iterator[Problem]:
-    catalog = checked.catalog
-    found = {
+def warnings_by_entry(catalog: Catalog, locations: Sequence[Location] = ()) -> dict[str, dict[str, _Warnings]]:
+    """By section and name. Each is worked out only when it is read."""
+    agents = {agent.name: agent for agent in catalog.agents}
+    return {
         "triggers": {trigger.name: _trigger(trigger, catalog) for trigger in catalog.triggers},
         "mutes": {mute.name: _mute(mute) for mute in catalog.mutes},
-        "agents": {agent.name: _agent(agent) for agent in catalog.agents},
+        "agents": {agent.name: _agent(agent, agents) for agent in catalog.agents},
         "entities": {entity.name: _entity(entity, locations) for entity in catalog.entities},
     }
-    for section, warnings in found.items():
+
+
+def _warnings(checked: Checked, locations: Sequence[Location]) -> Iterator[Problem]:
+    for section, warnings in warnings_by_entry(checked.catalog, locations).items():
         for name in by_name(checked.entries.document, section):
             for path, message in warnings[name]:
                 yield Problem(path=(section, name, *path), message=message)
 
 
 def _trigger(trigger: Trigger, catalog: Catalog) -> _Warnings:
+    for key in ("alarms", "exclude", "entities"):
+        for at, glob in enumerate(getattr(trigger, key)):
+            if _LIST_AS_ONE_GLOB.search(glob):
+                yield (key, at), "This looks like a list, but is matched as one name. Give each name separately."
     if trigger.fallback and trigger.is_schedule:
         yield ("fallback",), "A schedule is no fallback for anything. Set it to null."
     if trigger.alarms and trigger.match and not trigger.fallback:
@@ -54,11 +65,19 @@ def _mute(mute: Mute) -> _Warnings:
         yield ("until",), "This time has passed, so nothing is muted. Set a later one, or delete the mute."
 
 
-def _agent(agent: Agent) -> _Warnings:
+def _agent(agent: Agent, agents: Mapping[str, Agent]) -> _Warnings:
     if not has_conclude(agent):
         for key in ("verdicts", "handoffs"):
             if getattr(agent, key):
                 yield (key,), "This agent never concludes, so its findings have no verdict. Set concludes: true."
+    for at, handoff in enumerate(agent.handoffs):
+        if not agents[handoff.agent].enabled:
+            yield ("handoffs", at), f"{handoff.agent} is disabled, so nothing is handed off to it. Enable it."
+    if agent.enabled:
+        return
+    for other in agents.values():
+        if other.enabled and any(handoff.agent == agent.name for handoff in other.handoffs):
+            yield ("enabled",), f"{other.name} hands off to this agent, which does nothing while it is disabled."
 
 
 def _entity(entity: CatalogEntity, locations: Sequence[Location]) -> _Warnings:

@@ -5,7 +5,7 @@ import socket
 import ssl
 import threading
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,6 +16,7 @@ from pydantic_core import from_json
 from roundsman.catalog.addresses import check_source_address, is_cleartext
 from roundsman.catalog.connections import request_headers, revealed, trusting
 from roundsman.catalog.schema import SourceEntry
+from roundsman.domain.network_errors import causes, network_failure
 from roundsman.errors import UserError
 from roundsman.secrets import Secret
 from roundsman.sources.reading import OutOfTimeError, Reading, SourceError
@@ -100,7 +101,8 @@ class HttpApi:
                 except (UserError, ValueError) as error:
                     raise SourceError(f"its settings cannot be used: {str(error).removesuffix('.')}.") from None
                 except (BotoCoreError, ClientError) as error:
-                    raise SourceError(f"its secrets could not be read from SSM ({type(error).__name__}).") from None
+                    why = error.response["Error"]["Code"] if isinstance(error, ClientError) else network_failure(error)
+                    raise SourceError(f"its secrets could not be read from SSM ({why}).") from None
                 weakref.finalize(self, self._client.close)
             return self._client
 
@@ -126,14 +128,8 @@ class HttpApi:
 
 def _explained(error: Exception) -> SourceError:
     for kind, message in _FAILURES.items():
-        if any(isinstance(cause, kind) for cause in _causes(error)):
+        if any(isinstance(cause, kind) for cause in causes(error)):
             return SourceError(message)
     if isinstance(error, httpx2.TimeoutException):
         return OutOfTimeError()
-    return SourceError(f"the request failed ({type(error).__name__}). Check its url, and that it is up.")
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__
+    return SourceError(f"the request failed ({network_failure(error)}). Check its url, and that it is up.")

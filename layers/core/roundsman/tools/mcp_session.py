@@ -17,6 +17,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from roundsman.catalog.connections import request_headers, revealed
 from roundsman.catalog.schema import McpServer
+from roundsman.domain.network_errors import network_failure
 from roundsman.domain.values import format_duration, shorten
 from roundsman.errors import UserError
 from roundsman.redaction.text import redact
@@ -125,7 +126,7 @@ class Session:
         if isinstance(error, MCPError) and error.__cause__ is None:
             status = f" (HTTP {self._status})" if self._status >= 400 else ""
             return f"answered with an error{status}: {error}"
-        return f"could not be reached or understood ({type(error.__cause__ or error).__name__}). Check that it is up."
+        return f"could not be reached or understood ({network_failure(error)}). Check that it is up."
 
 
 class _Metered(httpx2.AsyncByteStream):

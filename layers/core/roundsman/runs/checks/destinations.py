@@ -11,11 +11,11 @@ from roundsman.settings import settings
 _READ_ONLY = "The key reads incidents, and the user exists. No note was added, so a read-only key also passes."
 
 
-def check_destinations() -> list[Check]:
+def check_destinations(name: str | None = None) -> list[Check]:
     if settings().quiet_trial:
         return [Check(name="destinations", ok=True, detail=f"They were not tested. {QUIET_TRIAL}")]
     none = Check(name="destinations", ok=False, detail="There are none, so nobody is notified. Add one to the catalog.")
-    return [_check_destination(destination) for destination in stored.load().destinations] or [none]
+    return [_check_destination(each) for each in stored.load().destinations if name in (None, each.name)] or [none]
 
 
 def _check_destination(destination: Destination) -> Check:

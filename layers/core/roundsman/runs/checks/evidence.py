@@ -1,10 +1,10 @@
 """Whether evidence and MCP servers can be read."""
 
 from roundsman.catalog import stored
-from roundsman.catalog.schema import DEFAULT_WINDOW
+from roundsman.catalog.schema import DEFAULT_WINDOW, McpServer
 from roundsman.domain.checks import Check
 from roundsman.domain.focus import Focus
-from roundsman.domain.values import now
+from roundsman.domain.values import now, shorten
 from roundsman.redaction.text import redact
 from roundsman.sources.aws.alarms import some_alarms
 from roundsman.sources.collector import collect, unlocated_gap
@@ -12,6 +12,7 @@ from roundsman.sources.source import Query
 from roundsman.tools.mcp import discover
 
 _ENTITIES_TRIED = 5
+_MAX_LISTED = 300
 
 
 def check_evidence() -> list[Check]:
@@ -29,10 +30,14 @@ def check_evidence() -> list[Check]:
     )
     checks = [Check(name="evidence", ok=False, detail=f"{redact(gap)} {remedy}") for gap in gaps]
     tried = f"Read for {', '.join(focus.entities)}." if names else "No alarm or entity to try it on yet."
-    checks = checks or [Check(name="evidence", ok=True, detail=tried)]
-    for server in catalog.mcp_servers:
-        tools, problems = discover([server])
-        checks.append(
-            Check(name=f"MCP {server.name}", ok=not problems, detail=" ".join(problems) or f"{len(tools)} tools.")
-        )
-    return checks
+    return [*(checks or [Check(name="evidence", ok=True, detail=tried)]), *check_mcp_servers()]
+
+
+def check_mcp_servers(name: str | None = None) -> list[Check]:
+    return [_check_server(server) for server in stored.load().mcp_servers if name in (None, server.name)]
+
+
+def _check_server(server: McpServer) -> Check:
+    tools, problems = discover([server])
+    offered = f"Agents are offered: {shorten(', '.join(tool.name for tool in tools), _MAX_LISTED)}."
+    return Check(name=f"MCP {server.name}", ok=not problems, detail=" ".join(problems) or offered)

@@ -17,11 +17,11 @@ from roundsman.sources.source import Query
 _SECONDS = 10
 
 
-def check_sources() -> list[Check]:
+def check_sources(name: str | None = None) -> list[Check]:
     focus = Focus(entities=(), until=now(), window=DEFAULT_WINDOW)
     sources = [each for each in configured_sources(Query(focus, stored.load())) if isinstance(each, ConfiguredSource)]
     with ThreadPoolExecutor(THREADS) as pool:
-        return list(pool.map(_check, sources))
+        return list(pool.map(_check, (each for each in sources if name in (None, each.entry.name))))
 
 
 def _check(source: ConfiguredSource) -> Check:

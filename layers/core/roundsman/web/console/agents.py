@@ -2,12 +2,14 @@
 
 from roundsman.catalog import stored
 from roundsman.catalog.presets import PRESETS
+from roundsman.catalog.schema import Agent, Catalog, Handoff
 from roundsman.errors import UserError
 from roundsman.runs import manual, records
 from roundsman.runs.loop.conclude import has_conclude
 from roundsman.web import lookups
 from roundsman.web.console.charts import plot_rounds
 from roundsman.web.console.pages import Html, page
+from roundsman.web.console.setup import warnings_of
 from roundsman.web.request import current_request
 from roundsman.web.responses import redirect
 from roundsman.web.routing import route
@@ -18,7 +20,8 @@ _RUNS_PLOTTED = 50
 @route("GET", "/agents", scope="read")
 def list_agents() -> Html:
     catalog = stored.load()
-    return page("agents", catalog=catalog, today=lookups.today(catalog.agents))
+    handoffs = {agent.name: _working_handoffs(agent, catalog) for agent in catalog.agents}
+    return page("agents", catalog=catalog, handoffs=handoffs, today=lookups.today(catalog.agents))
 
 
 @route("GET", "/agents/<name>", scope="read")
@@ -37,8 +40,14 @@ def run_now(name: str) -> Html:
     return redirect(f"/runs/{run.id}")
 
 
+def _working_handoffs(agent: Agent, catalog: Catalog) -> list[Handoff]:
+    return [each for each in agent.handoffs if has_conclude(agent) and catalog.agent(each.agent).enabled]
+
+
 def _summary(name: str, status: int = 200, entity: str = "", question: str = "", error: str = "") -> Html:
     catalog = stored.load()
+    if not any(each.name == name for each in catalog.agents) and records.list_runs(agent=name, limit=1).items:
+        return page("deleted_agent", status, name=name)
     agent = catalog.agent(name)
     [(_, today)] = lookups.today([agent])
     recent = [run for run in records.list_runs(agent=name, limit=_RUNS_PLOTTED).items if not run.question]
@@ -50,6 +59,8 @@ def _summary(name: str, status: int = 200, entity: str = "", question: str = "",
         catalog=catalog,
         presets=PRESETS,
         has_conclude=has_conclude(agent),
+        handoffs=_working_handoffs(agent, catalog),
+        warnings=warnings_of(catalog)("agents", agent.name),
         today=today,
         bars=plot_rounds(recent, agent.max_rounds),
         ran_out=ran_out,

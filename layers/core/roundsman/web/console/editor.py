@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from urllib.parse import quote
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -11,7 +12,7 @@ from roundsman.catalog.problems import CatalogError, Problem
 from roundsman.catalog.schema import DEFAULT_ROUNDS, DEFAULT_ROUNDS_WITH_MCP, SECTIONS, Handoff
 from roundsman.errors import ConflictError, NotFoundError, UserError
 from roundsman.settings import settings
-from roundsman.web.console.forms import FORMS, Form, Values, changed_keys, with_preset_chosen
+from roundsman.web.console.forms import ALL, FORMS, Form, Values, changed_keys, labelled, with_preset_chosen
 from roundsman.web.console.pages import Html, page, url
 from roundsman.web.request import current_request
 from roundsman.web.responses import redirect
@@ -47,6 +48,8 @@ def open_new(section: str) -> Html:
 
 @route("GET", "/setup/<section>/<name>/edit", scope="read")
 def open_entry(section: str, name: str) -> Html:
+    if section == "agents" and not stored.current().entry(section, name):  # A run links here, and outlives its agent.
+        return redirect(f"/agents/{quote(name, safe='')}")
     return _show(_opened(section, name))
 
 
@@ -66,7 +69,7 @@ def delete_entry(section: str, name: str) -> Html:
     try:
         stored.remove(section, name, seen={(section, name): draft.seen})
     except CatalogError as error:
-        draft.alerts = list(map(str, error.problems))
+        draft.alerts = list(map(_elsewhere, error.problems))
         return _show(draft, error.http_status)
     except ConflictError as error:
         return _show(_rebased(draft), error.http_status)
@@ -84,7 +87,7 @@ def _opened(section: str, name: str) -> Draft:
     entry = current.entry(section, name)
     if name and entry is None:
         raise NotFoundError(f"There is no {form.noun} named {name}. Setup lists the existing ones.")
-    values = form.to_form(entry or {}, current.catalog)
+    values = form.to_form(entry or {})
     return Draft(form, name, values, values, current.fingerprint(section, name))
 
 
@@ -99,9 +102,9 @@ def _posted(section: str, name: str) -> Draft:
 
 
 def _submit(draft: Draft) -> Html:
-    posted, catalog = current_request().form, stored.load()
+    posted = current_request().form
     if "choose_preset" in posted and draft.form.section == "agents":
-        draft.values = with_preset_chosen(draft.values, posted["choose_preset"], catalog)
+        draft.values = with_preset_chosen(draft.values, posted["choose_preset"])
         return _show(draft)
     if "add_row" in posted:  # Every rendering of the form has a spare row.
         return _show(draft)
@@ -109,9 +112,11 @@ def _submit(draft: Draft) -> Html:
     for key, control in draft.form.fields.items():
         if control.has_list_on_one_line(draft.values[key], draft.opened.get(key)):
             draft.errors[key] = _ONE_A_LINE
+    if isinstance(notify := draft.values.get("notify"), list) and ALL in notify and len(notify) > 1:
+        draft.errors["notify"] = "Tick either All or some destinations, not both."
 
     section, name = draft.form.section, str(draft.values["name"])
-    entry = draft.form.patch(draft.values, draft.opened, catalog)
+    entry = draft.form.patch(draft.values, draft.opened)
     try:
         stored.apply({section: [entry]}, seen={(section, name): draft.seen}, dry_run=bool(draft.errors))
     except CatalogError as error:
@@ -136,8 +141,15 @@ def _with_problems(draft: Draft, problems: Iterable[Problem]) -> Draft:
             if "{secret: NAME}" in problem.message:  # What was typed may be a credential, so it is not sent back.
                 draft.values[key] = draft.opened.get(key, "")
         else:
-            draft.alerts.append(str(problem))
+            draft.alerts.append(_elsewhere(problem))
     return draft
+
+
+def _elsewhere(problem: Problem) -> str:
+    """A problem with something that this form does not show."""
+    if len(problem.path) < 2 or not (form := FORMS.get(str(problem.path[0]))):
+        return str(problem)
+    return f"In the {form.noun} {problem.path[1]}, {labelled(form.section, problem.path[2:], problem.message)}"
 
 
 def _rebased(draft: Draft) -> Draft:

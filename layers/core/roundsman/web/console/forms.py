@@ -11,17 +11,34 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 from roundsman.catalog.presets import with_preset
-from roundsman.catalog.schema import Catalog, Entry
+from roundsman.catalog.problems import KeyPath
+from roundsman.catalog.schema import Entry
 
 FieldValue = str | bool | list[str] | list[dict[str, str]]
 Values = dict[str, FieldValue]
 Posted = Mapping[str, Sequence[str]]
 
+ALL = "*"
+"""Among an agent's destinations, the choice that stands for giving no list."""
+
 _SECRET = re.compile(r"\{ ?secret: ?([^}]*)\}")
 _LIST_SYNTAX = re.compile(r"""[,;]|^- |(^|=)\s*(\[[^\]]*\]|".*"|'.*')$""")
 _IN_FORM_TERMS = {
-    r"Set (it|one) to null": r"Leave \1 empty",
+    r"Set (it|one|this) to null": r"Leave \1 empty",
+    r"set this to null": "leave this empty",
     r"Give it alarms: .*": "Fill in Alarms (* matches all), AWS events, Every or Cron.",
+    r"Set concludes: true": 'Tick "Ends every run with a conclusion"',
+    r"give (\S+) fallback: true": r'tick "Only as a fallback" for \1',
+    r", such as \{entities: .*": ", in one of the fields below.",
+    r'write \{alarms: \["\*"\]\}': "write * in Alarm names",
+    r"Give it until, or cron and duration": "Fill in Until, or Cron and Duration",
+    r"a trigger's exclude": "a trigger's Except",
+    r"A trigger's exclude": "A trigger's Except",
+    r"Add \w+: \{secret: NAME\}": "Give the name of its secret",
+    r"Add \w+: (\S+)\.$": r"Fill it in, such as \1.",
+    r"This is required\. Add it": "Fill this in",
+    r"\baws_events\b": "AWS events",
+    r"\beks_cluster\b": "an EKS cluster",
     r'\["([^"]*)"\]': r"\1",
 }
 _NAME_THE_SECRET = (
@@ -89,11 +106,8 @@ class Field:
 
     def reworded(self, message: str) -> str:
         """A message of the catalog's, in the terms of a form instead of YAML."""
-        if self.kind == "secret" and "{secret: NAME}" in message:
-            return _NAME_THE_SECRET
-        for yaml, plain in _IN_FORM_TERMS.items():
-            message = re.sub(yaml, plain, message)
-        return message
+        message = in_form_terms(message)
+        return _NAME_THE_SECRET if self.kind == "secret" and "{secret: NAME}" in message else message
 
     def has_list_on_one_line(self, typed: FieldValue, opened: FieldValue | None) -> bool:
         """It would be stored as one name, and match nothing. A line that was already stored may really be a name."""
@@ -114,10 +128,10 @@ class Form:
     noun: str
     fields: Mapping[str, Field]
 
-    def to_form(self, entry: Entry, catalog: Catalog) -> Values:
+    def to_form(self, entry: Entry) -> Values:
         """Text that is left to a default stays blank, and the page gives the default as its placeholder."""
         if self.section == "agents":
-            entry = {"enabled": True, "notify": [each.name for each in catalog.destinations], **with_preset(entry)}
+            entry = {"enabled": True, "notify": [ALL], **with_preset(entry)}
         entry = entry | {f"match.{key}": value for key, value in entry.get("match", {}).items()}
         return {key: field.to_form(entry.get(key)) for key, field in self.fields.items()}
 
@@ -130,11 +144,11 @@ class Form:
             (key for key in self.fields if f"{path}.".startswith(f"{key}.") or key.startswith(f"{path}.")), None
         )
 
-    def patch(self, typed: Values, opened: Values, catalog: Catalog) -> Entry:
-        inherited = self.to_form({"preset": typed.get("preset")}, catalog) | {"preset": ""}
+    def patch(self, typed: Values, opened: Values) -> Entry:
+        inherited = self.to_form({"preset": typed.get("preset")}) | {"preset": ""}
         keys = changed_keys(typed, opened)
         if "preset" in keys:  # Values inherited from the previous preset must now be stored explicitly.
-            keys += changed_keys(inherited, self.to_form({"preset": opened.get("preset")}, catalog))
+            keys += changed_keys(inherited, self.to_form({"preset": opened.get("preset")}))
         patch = {key: None if typed[key] == inherited[key] else self.fields[key].to_patch(typed[key]) for key in keys}
         if not patch.keys().isdisjoint(_MATCH):  # The catalog replaces a `match` whole.
             given = {key: self.fields[key].to_patch(typed[key]) for key in _MATCH if typed[key]}
@@ -143,14 +157,28 @@ class Form:
         return {**patch, "name": typed["name"]}
 
 
+def in_form_terms(message: str) -> str:
+    for yaml, plain in _IN_FORM_TERMS.items():
+        message = re.sub(yaml, plain, message)
+    return message
+
+
+def labelled(section: str, path: KeyPath, message: str) -> str:
+    """A message about a key of an entry, for a page that does not show the key's field."""
+    form, key = FORMS.get(section), ".".join(map(str, path))
+    if form and (field := form.field_of(key)):
+        return f"{form.fields[field].label}: {in_form_terms(message)}"
+    return f"{key}: {message}" if key else message
+
+
 def changed_keys(values: Values, opened: Values) -> list[str]:
     return [key for key in values if values[key] != opened.get(key)]
 
 
-def with_preset_chosen(typed: Values, preset: str, catalog: Catalog) -> Values:
+def with_preset_chosen(typed: Values, preset: str) -> Values:
     """A preset brings its own ending, but never replaces a prompt that someone wrote."""
     form = FORMS["agents"]
-    old, new = (form.to_form({"preset": name}, catalog) for name in (typed["preset"], preset))
+    old, new = (form.to_form({"preset": name}) for name in (typed["preset"], preset))
     preset_keys = [key for key in with_preset({"preset": preset}) if key != "prompt" or typed[key] in ("", old[key])]
     return typed | {key: new[key] for key in preset_keys}
 

@@ -1,6 +1,7 @@
 """Setup: the catalog at a glance, and as a file."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal
 
 from aws_lambda_powertools.event_handler import Response
 
@@ -8,10 +9,14 @@ from roundsman.catalog import stored
 from roundsman.catalog.document import Checked
 from roundsman.catalog.patch import MAX_BYTES
 from roundsman.catalog.problems import CatalogError
+from roundsman.catalog.schema import Catalog
+from roundsman.domain.checks import Check
 from roundsman.domain.values import digest
 from roundsman.errors import ConflictError
 from roundsman.sources.aws.accounts import locations
+from roundsman.web.console.forms import labelled
 from roundsman.web.console.pages import Html, page, url
+from roundsman.web.console.repeats import is_repeated_form
 from roundsman.web.request import current_request
 from roundsman.web.responses import redirect
 from roundsman.web.routing import route
@@ -19,7 +24,30 @@ from roundsman.web.routing import route
 
 @route("GET", "/setup", scope="read")
 def show_setup() -> Html:
-    return page("setup", catalog=stored.load())
+    return _setup_page()
+
+
+@route("POST", "/setup/<section>/<name>/test", scope="admin")
+def test_entry(section: Literal["destinations", "sources", "mcp_servers"], name: str) -> Html:
+    """It changes nothing in the catalog, so it also works while the forms are locked."""
+    from roundsman.web.api.checks import run_check  # Kept out of the other pages' cold start.
+
+    if is_repeated_form():  # A reload would send another test message.
+        return redirect("/setup")
+    return _setup_page({(section, name): run_check(section, name).items})
+
+
+def warnings_of(catalog: Catalog) -> Callable[[str, str], list[str]]:
+    """Gives an entry's warnings in the terms of its form, by its section and name."""
+    from roundsman.runs.catalog_warnings import warnings_by_entry  # Kept out of the other pages' cold start.
+
+    found = warnings_by_entry(catalog, locations())
+    return lambda section, name: [labelled(section, *each) for each in found.get(section, {}).get(name, ())]
+
+
+def _setup_page(tested: dict[tuple[str, str], list[Check]] | None = None) -> Html:
+    catalog = stored.load()
+    return page("setup", catalog=catalog, warnings_of=warnings_of(catalog), tested=tested or {})
 
 
 @route("GET", "/setup/export", scope="read")

@@ -1,10 +1,10 @@
 """The pages that list, issue and revoke API tokens."""
 
-from roundsman.domain.values import digest, parse_duration
+from roundsman.domain.values import parse_duration
 from roundsman.errors import UserError
-from roundsman.store import grants
-from roundsman.web.auth import sessions, tokens
+from roundsman.web.auth import tokens
 from roundsman.web.console.pages import Html, page, url
+from roundsman.web.console.repeats import is_repeated_form
 from roundsman.web.request import current_request
 from roundsman.web.responses import redirect
 from roundsman.web.routing import route
@@ -22,7 +22,7 @@ def issue_token() -> Html:
     """The token is in this response and nowhere else, so there is no redirect."""
     form = current_request().form
     values = {"name": form.get("name", ""), "scopes": form.getlist("scopes"), "lifetime": form.get("lifetime", "")}
-    if (key := form.get("idempotency_key")) and not grants.claim_form(digest(key), sessions.LIFETIME):
+    if is_repeated_form():
         return _tokens_page(409, is_repeat=True)
     if form.get("lifetime", "") not in _LIFETIMES:
         return _tokens_page(400, values=values, errors={"lifetime": "Choose one of these."})
