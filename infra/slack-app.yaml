@@ -1,4 +1,4 @@
-# A Slack app for Roundsman. Replace CONSOLE_URL, twice, with the stack's ConsoleUrl. See docs/slack.md.
+# A Slack app for Roundsman. Replace CONSOLE_URL, twice, with the stack's ConsoleUrl. See docs/routing.md.
 display_information:
   name: Roundsman
   description: Posts findings, and answers questions about them.

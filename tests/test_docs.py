@@ -8,7 +8,7 @@ from roundsman.web.app import all_routes
 from roundsman_cli.main import app
 from tests.unit.catalog.examples import ROOT, checked
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -71,6 +71,23 @@ def test_every_link_leads_to_a_file_and_its_heading():
         target = page.parent / path if path else page
         assert target.exists(), (page, link)
         assert not anchor or anchor in anchors(target), (page, link)
+
+
+def test_every_page_that_the_code_mentions_exists():
+    folders = ("functions", "infra", "layers", "tests")
+    files = [ROOT / "template.yaml", *(file for folder in folders for file in (ROOT / folder).rglob("*"))]
+    texts = {file: file.read_text() for file in files if file.suffix in {".py", ".yaml", ".html", ".js"}}
+    mentions = [(file, page) for file, text in texts.items() for page in re.findall(r"\bdocs/[\w-]+\.md", text)]
+    assert mentions
+    assert not [(file, page) for file, page in mentions if not (ROOT / page).exists()]
+
+
+def test_the_readme_leads_to_every_page_and_every_image_is_shown():
+    def targets(pages):
+        return {(page.parent / link.partition("#")[0]).resolve() for page in pages for link in links(page)}
+
+    assert set((ROOT / "docs").glob("*.md")) <= targets([ROOT / "README.md"])
+    assert set((ROOT / "docs/images").iterdir()) <= targets(PAGES)
 
 
 def test_the_api_page_has_every_kind_of_route():

@@ -2,7 +2,8 @@
 
 python -m tests.bench.accuracy ../shared [--sets NAME...] [--forms NAME...] [--misses]
 
-Exits 1 if a figure is below its floor.
+In the `aws` forms, the catalog names each entity's log group and metrics, and without X-Ray also the calls. Metrics are
+averaged by the minute, and the stand-ins neither throttle nor take time. Exits 1 if a figure is below its floor.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""The measures that run both products. docs/performance.md says what each one counts."""
+"""The measures that run both products. docs/costs.md has the results.
+
+Both get the same log lines, alarms and prompt over HTTP, and reach the scripted model by Anthropic's API. In each round
+but the last, the script reads one service's last 15 minutes with the product's own tool.
+"""
 
 import statistics
 import threading
@@ -52,6 +56,7 @@ def input_cost(model):
 
 
 def cpu(model):
+    """From alarm to finding, warm. Roundsman's functions count, without the emulator, and the peer's whole process."""
     setup = Setup(rounds=6)
 
     def per_round(product):
@@ -110,6 +115,8 @@ def intake(model):
 
 
 def first_request(model):
+    """The peer is at its defaults here, so its wait is its polling interval, not work."""
+
     def waits(product):
         lines = log_lines(20_000)
         product.send_logs(lines)

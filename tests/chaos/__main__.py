@@ -14,7 +14,7 @@ _RUNS_A_KILL = 50
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description="See docs/faults.md.")
+    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description="See docs/architecture.md.")
     parser.add_argument("--runs", type=int, default=1000, help="Runs to start at least. Skipped ones do not count.")
     parser.add_argument("--seed", type=int, default=1, help="Of the first episode. Each next one adds 1.")
     arguments = parser.parse_args()

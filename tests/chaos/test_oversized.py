@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md, under a cap on memory."""
+"""The limits of docs/costs.md, under a cap on memory."""
 
 import json
 import subprocess

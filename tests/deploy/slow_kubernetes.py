@@ -102,7 +102,7 @@ def test_a_kubeconfig_signs_in_with_a_client_certificate(server):
 
 
 def test_a_namespace_of_2000_pods_is_read_whole_within_the_functions_memory(server):
-    """With -s it prints the figures that docs/kubernetes.md gives."""
+    """With -s it prints the CPU time and memory of a brief."""
     names = [f"app{number}" for number in range(200)]
     pods = [pod(name, f"n{number}", "large") for name in names for number in range(10)]
     pods[-1] = pod("worker", namespace="large", oom_killed=True)  # Last in the order of pages.

@@ -1,4 +1,4 @@
-"""The recipe in docs/code-changes.md, run as it is written."""
+"""The recipe for GitHub in docs/connecting.md, run as it is written."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ from tests.support.scripted_model import call
 from tests.support.system import BEDROCK, alarm, finding, logs
 from tests.test_docs import ROOT, blocks
 
-[STEP], CATALOG = map(yaml.safe_load, blocks(ROOT / "docs" / "code-changes.md", "yaml"))
+*_, [STEP], CATALOG = map(yaml.safe_load, blocks(ROOT / "docs/connecting.md", "yaml"))
 SUBJECT = """Fix "it's" $(touch ran) `touch ran`; \\(env.ROUNDSMAN_TOKEN) %s ü", "entity": "other"""
 
 pytestmark = pytest.mark.skipif(

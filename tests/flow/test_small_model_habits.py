@@ -1,4 +1,4 @@
-"""What SmolLM2-1.7B-Instruct does under llama.cpp, as scripts. See docs/faults.md."""
+"""What SmolLM2-1.7B-Instruct (Q8_0, with `max_tokens: 160`) does under llama.cpp, as scripts."""
 
 import pytest
 

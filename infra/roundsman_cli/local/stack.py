@@ -36,7 +36,7 @@ _single_stack_lock = threading.Lock()  # The environment and the client factory 
 
 
 class LocalStack:
-    """The template, running in this process for the length of a `with` block. See docs/local-stack.md."""
+    """The template, running in this process for the length of a `with` block. See docs/architecture.md."""
 
     url: str
     published: list[dict[str, Any]]

@@ -1,4 +1,7 @@
-"""Everything that reaches into the internals of moto, which is pinned for that reason."""
+"""Everything that reaches into the internals of moto, which is pinned for that reason.
+
+After changing the pin, run tests/unit/local, and tests/unit/store, which compares this with unmodified moto.
+"""
 
 import sys
 from types import SimpleNamespace

@@ -1,1 +1,1 @@
-"""From events to signals, and from signals to suspects. docs/ranking.md gives the reasons."""
+"""From events to signals, and from signals to suspects. docs/evidence.md gives an outline."""

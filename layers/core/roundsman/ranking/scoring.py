@@ -1,6 +1,7 @@
 """From evidence to confidence: the chance that something is wrong, times the chance that it is this entity.
 
-Every number here is fitted by `python -m tests.bench.fit ../shared`.
+Every number here is fitted by `python -m tests.bench.fit ../shared`. Z-scores, ratios and the kind of source are
+not features, since they do not help on a data set that is left out of the fit.
 """
 
 from collections.abc import Iterable, Sequence
