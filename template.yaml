@@ -223,6 +223,7 @@ Globals:
     LoggingConfig: {LogGroup: !Ref FunctionLogs}
     Environment:
       Variables:
+        PYDANTIC_DISABLE_PLUGINS: __all__  # Or each cold start looks for them in every package of the layer.
         ROUNDSMAN_STACK_NAME: !Ref AWS::StackName
         ROUNDSMAN_ACCOUNT_ID: !Ref AWS::AccountId
         ROUNDSMAN_REGION: !Ref AWS::Region

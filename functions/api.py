@@ -2,9 +2,12 @@
 
 from typing import Any
 
-from aws_lambda_powertools.utilities.typing import LambdaContext
+from roundsman.startup import loading
 
-from roundsman.web.app import handle_request
+with loading():
+    from aws_lambda_powertools.utilities.typing import LambdaContext
+
+    from roundsman.web.app import handle_request
 
 
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:

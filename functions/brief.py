@@ -2,18 +2,21 @@
 
 from typing import Any
 
-from aws_lambda_powertools.utilities.typing import LambdaContext
+from roundsman.startup import loading
 
-from roundsman.catalog import stored
-from roundsman.domain.checks import as_answer
-from roundsman.domain.focus import Focus
-from roundsman.runs.checks.accounts import check_accounts
-from roundsman.runs.checks.evidence import check_evidence, check_mcp_servers
-from roundsman.runs.checks.sources import check_sources
-from roundsman.runs.incidents.waiting import group_and_start
-from roundsman.runs.loop.briefing import brief_run, check_quiet
-from roundsman.runs.previews import PREVIEWS
-from roundsman.telemetry import logged
+with loading():
+    from aws_lambda_powertools.utilities.typing import LambdaContext
+
+    from roundsman.catalog import stored
+    from roundsman.domain.checks import as_answer
+    from roundsman.domain.focus import Focus
+    from roundsman.runs.checks.accounts import check_accounts
+    from roundsman.runs.checks.evidence import check_evidence, check_mcp_servers
+    from roundsman.runs.checks.sources import check_sources
+    from roundsman.runs.incidents.waiting import group_and_start
+    from roundsman.runs.loop.briefing import brief_run, check_quiet
+    from roundsman.runs.previews import PREVIEWS
+    from roundsman.telemetry import logged
 
 
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:

@@ -2,15 +2,18 @@
 
 from typing import Any
 
-from aws_lambda_powertools.utilities.typing import LambdaContext
+from roundsman.startup import loading
 
-from roundsman.domain.checks import as_answer
-from roundsman.runs import records
-from roundsman.runs.checks.destinations import check_destinations
-from roundsman.runs.completion.deliver import deliver
-from roundsman.runs.completion.updates import send_updates
-from roundsman.runs.migration.adoption import adopt_run
-from roundsman.telemetry import logged
+with loading():
+    from aws_lambda_powertools.utilities.typing import LambdaContext
+
+    from roundsman.domain.checks import as_answer
+    from roundsman.runs import records
+    from roundsman.runs.checks.destinations import check_destinations
+    from roundsman.runs.completion.deliver import deliver
+    from roundsman.runs.completion.updates import send_updates
+    from roundsman.runs.migration.adoption import adopt_run
+    from roundsman.telemetry import logged
 
 
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:

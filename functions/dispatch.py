@@ -2,15 +2,18 @@
 
 from typing import Any
 
-from aws_lambda_powertools.utilities.typing import LambdaContext
+from roundsman.startup import loading
 
-from roundsman.catalog import stored
-from roundsman.domain.events import Alarm
-from roundsman.runs.admission.alarms import receive
-from roundsman.runs.migration.progress import migrate_before_receiving
-from roundsman.sources.alerts import read_alerts
-from roundsman.sources.aws.events import is_aws_event, read_aws_event
-from roundsman.telemetry import logger
+with loading():
+    from aws_lambda_powertools.utilities.typing import LambdaContext
+
+    from roundsman.catalog import stored
+    from roundsman.domain.events import Alarm
+    from roundsman.runs.admission.alarms import receive
+    from roundsman.runs.migration.progress import migrate_before_receiving
+    from roundsman.sources.alerts import read_alerts
+    from roundsman.sources.aws.events import is_aws_event, read_aws_event
+    from roundsman.telemetry import logger
 
 
 def handler(event: dict[str, Any], context: LambdaContext) -> None:

@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from aws_lambda_powertools.utilities.typing import LambdaContext
+from roundsman.startup import loading
 
-from roundsman.runs.loop.step import take_step
-from roundsman.telemetry import logged
+with loading():
+    from aws_lambda_powertools.utilities.typing import LambdaContext
+
+    from roundsman.runs.loop.step import take_step
+    from roundsman.telemetry import logged
 
 
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:

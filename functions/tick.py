@@ -3,9 +3,12 @@
 from datetime import datetime
 from typing import Any
 
-from aws_lambda_powertools.utilities.typing import LambdaContext
+from roundsman.startup import loading
 
-from roundsman.runs.tick.jobs import tick
+with loading():
+    from aws_lambda_powertools.utilities.typing import LambdaContext
+
+    from roundsman.runs.tick.jobs import tick
 
 
 def handler(event: dict[str, Any], context: LambdaContext) -> None:

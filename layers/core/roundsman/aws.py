@@ -1,5 +1,6 @@
 """The one place where AWS clients are made."""
 
+import gzip
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,8 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from botocore.config import Config
-from botocore.loaders import Loader
+from botocore.loaders import JSONFileLoader, Loader
 from botocore.session import Session
+from pydantic_core import from_json
+
+from roundsman.startup import loading
 
 # A call, with all its retries, ends before the shortest Lambda does. Longer waits belong to the state machine.
 _DEFAULT = Config(
@@ -30,13 +34,23 @@ class Credentials:
     token: str = field(repr=False)
 
 
+class _ModelFiles(JSONFileLoader):
+    def load_file(self, file_path: str) -> Any:
+        """A first client reads 2 MB of JSON, over which botocore's parser takes twice as long."""
+        if (plain := Path(f"{file_path}.json")).is_file():
+            return from_json(plain.read_bytes())
+        if (packed := Path(f"{file_path}.json.gz")).is_file():
+            return from_json(gzip.decompress(packed.read_bytes()))
+        return None
+
+
 class _ServiceModels(Loader):
     def list_available_services(self, type_name: str) -> list[str]:
         """botocore's own looks inside each of 400 folders, twice, on the way to a first client."""
         return [path.name for path in Path(self.BUILTIN_DATA_PATH).iterdir()]
 
 
-_service_models = _ServiceModels()
+_service_models = _ServiceModels(file_loader=_ModelFiles())
 
 
 @cache
@@ -48,7 +62,8 @@ def _session() -> Session:
 
 
 def real_client(service: str, config: Config, **keys: Any) -> Any:
-    return _session().create_client(service, config=config, **keys)
+    with loading():
+        return _session().create_client(service, config=config, **keys)
 
 
 _factory: ClientFactory = real_client

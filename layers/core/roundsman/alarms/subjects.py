@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from roundsman.alarms.labels import as_name, first_of, letters, scope_in
 from roundsman.domain.entities import Entity
+from roundsman.startup import lazy_regex
 
 _WORKLOAD_LABELS = (
     *("entity", "service", "servicename", "resourceservicename", "app", "application", "appkubernetesioname"),
@@ -17,30 +18,30 @@ _POD_LABELS = ("podname", "pod", "kubernetespodname")
 _HOST_LABELS = ("node", "nodename", "hostname", "host", "instance", "instanceid")
 
 # Prometheus labels a series with the target that it was scraped from. An exporter reports on something else.
-_EXPORTER = re.compile(r"kube-state-metrics|kubelet|cadvisor|pushgateway|blackbox|exporter(?:$|[-_])")
-_HOST_EXPORTER = re.compile(r"(?:node|windows)[-_]?exporter|kubelet|cadvisor|^(?:integrations/)?(?:nodes?|unix)$")
-_CLUSTER_EXPORTER = re.compile(r"kube-state-metrics|pushgateway")
-_PROBER = re.compile(r"blackbox|^probe/")
-_EXPORTER_SUFFIX = re.compile(r"(?:[-_]prometheus)?[-_]exporter$")
+_EXPORTER = lazy_regex(r"kube-state-metrics|kubelet|cadvisor|pushgateway|blackbox|exporter(?:$|[-_])")
+_HOST_EXPORTER = lazy_regex(r"(?:node|windows)[-_]?exporter|kubelet|cadvisor|^(?:integrations/)?(?:nodes?|unix)$")
+_CLUSTER_EXPORTER = lazy_regex(r"kube-state-metrics|pushgateway")
+_PROBER = lazy_regex(r"blackbox|^probe/")
+_EXPORTER_SUFFIX = lazy_regex(r"(?:[-_]prometheus)?[-_]exporter$")
 _TARGET_LABELS = ("job", "service", "app", "appkubernetesioname", "container", "pod", "kubernetespodname")
-_HOST_IN_ADDRESS = re.compile(r"(?:\w+://)?(?:[^/@]*@)?(?:\[([^\]]+)\]|([^:/?#]+))(?::\d+)?(?:[/?#].*)?")
-_LOOPBACK_OR_IP = re.compile(r"localhost|[\d.]+|[^:]*:.*")
+_HOST_IN_ADDRESS = lazy_regex(r"(?:\w+://)?(?:[^/@]*@)?(?:\[([^\]]+)\]|([^:/?#]+))(?::\d+)?(?:[/?#].*)?")
+_LOOPBACK_OR_IP = lazy_regex(r"localhost|[\d.]+|[^:]*:.*")
 
 # Kubernetes leaves vowels out of the suffixes that it generates. Its older hashes, and a job's time, are hexadecimal.
 _RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
-_POD_SUFFIX = re.compile(
+_POD_SUFFIX = lazy_regex(
     rf"-(?:[0-9a-f]{{8,10}}|{_RANDOM}{{6,10}})-[a-z0-9]{{5}}$|-{_RANDOM}{{5}}$|(?<!-\d)(?<!-\d\d)(?<!-\d{{3}})-\d{{1,3}}$"
 )
 
 # Dimensions that say where, which part, or what kind, and that unrelated alarms share.
-_QUALIFIER = re.compile(
+_QUALIFIER = lazy_regex(
     r"(?:environment|env|stage|region|zone|zoneid|location|currency|account|accountid|clientid|shard|shardid|partition"
     r"|type|class|operation|operationname|version|role|method|status|statuscode|protocol|mode|level|reason|direction)$"
 )
-_PART = re.compile(
+_PART = lazy_regex(
     r"filter|variant|node|rule|target|alias|^source|destination|task|run|device|path|metric|listener|index"
 )
-_NUMBERED = re.compile(r"[\d.\s-]+|shardId-\d+|all|none", re.IGNORECASE)
+_NUMBERED = lazy_regex(r"[\d.\s-]+|shardId-\d+|all|none", re.IGNORECASE)
 # These name what people run, though they look like a part of the cluster, bus or load balancer beside them.
 _RESOURCE_DIMENSIONS = (
     *("proxyname", "targetgroup", "rulename", "taskdefinitionfamily", "replicationtaskidentifier", "sourcebucket"),

@@ -5,25 +5,27 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import islice
 
+from roundsman.startup import lazy_regex
+
 # Boilerplate is looked for in this much of a line.
 _READ = 1000
 _FEWEST_SAMPLES, _MOST_SAMPLES = 5, 60
-_STAMPS = re.compile(
+_STAMPS = lazy_regex(
     r"^\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d[\d.,:+Z-]{0,16}\]?\s+(?:[0-9a-f-]{36}\s)?"
     r"""|(?<![\w.-])"?(?:@?time(?:stamp)?|ts|(?:trace|span|req(?:uest)?)[_.-]?id)"?(?:=|: ?)"""
     r"""(?:"[\w:.+ -]{8,40}"|[\w:.+-]{8,40})(?:, ?| |(?=}|$))""",
     re.IGNORECASE,
 )
-_MESSAGE = re.compile(r'(?<![^\s{,])(?:"(?:msg|message)": ?|(?:msg|message)=)"((?:[^"\\]|\\.)++)",? ?')
+_MESSAGE = lazy_regex(r'(?<![^\s{,])(?:"(?:msg|message)": ?|(?:msg|message)=)"((?:[^"\\]|\\.)++)",? ?')
 # A field of JSON or logfmt with no space in its value, a word in brackets, or the level of an ordinary line.
-_FIELD = re.compile(
+_FIELD = lazy_regex(
     r"""(?<![^\s{,])(?:(?P<json>"[\w.@-]{1,40}"): ?(?:"[^"\\ ]{0,80}"|[\w.-]{1,40})(?:, ?|(?=}))"""
     r"""|(?P<logfmt>[\w.-]{1,40})=(?:"[^"\\ ]{0,80}"|[^\s"]{1,80})(?: |$)|\[[\w.:/ -]{1,60}\] |INFO\s+)"""
 )
-_LEVEL_KEY = re.compile(r"(?i)level|severity|lvl")
-_OF_AN_ERROR = re.compile(r"(?i)^\W?(?:err|exc|reason|status|code)")
-_ID = re.compile(r"\d(?:[a-f]|-\w)|[a-z]-?\d")
-_EMPTIED = re.compile(r'"[\w.@-]{1,40}": ?\{\},? ?')
+_LEVEL_KEY = lazy_regex(r"(?i)level|severity|lvl")
+_OF_AN_ERROR = lazy_regex(r"(?i)^\W?(?:err|exc|reason|status|code)")
+_ID = lazy_regex(r"\d(?:[a-f]|-\w)|[a-z]-?\d")
+_EMPTIED = lazy_regex(r'"[\w.@-]{1,40}": ?\{\},? ?')
 _LEVELS = "TRACE|DEBUG|INFO|NOTICE|LOG|WARN(?:ING)?|ERROR|SEVERE|FATAL|CRITICAL|PANIC|DBG|INF|WRN|ERR|FTL"
 # A logger's prefix opens with a time or a level, and goes on with any of its other parts.
 _PREFIX_START = (
@@ -42,7 +44,7 @@ _PREFIX_PART = (
     r"|(?![\w.$:]*(?:Error|Exception)\b)(?:[\w$]+(?:(?:\.|::)[\w$]+)+(?:#\d+|(?= +[:-] ))"
     r"|\w+(?:::\w+)+:|\w+(?= - [A-Z]{4}))"
 )
-_PREFIX = re.compile(rf"\s*(?:{_PREFIX_START})(?:\s*(?:{_PREFIX_START}|{_PREFIX_PART}))*+")
+_PREFIX = lazy_regex(rf"\s*(?:{_PREFIX_START})(?:\s*(?:{_PREFIX_START}|{_PREFIX_PART}))*+")
 
 
 def without_prefix(line: str) -> str:

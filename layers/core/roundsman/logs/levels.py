@@ -3,8 +3,9 @@
 The search of a busy log group is built from the public tables here, so that it finds what these rules call an error.
 """
 
-import re
 from enum import IntEnum
+
+from roundsman.startup import lazy_regex
 
 
 class Severity(IntEnum):
@@ -70,7 +71,7 @@ STATUS_LABELS = ("status", "Status", "code", "Code", "HTTP", "returned", "respon
 
 _NAMES = "|".join(LEVEL_NAMES)
 # The first match in a line is its level. Each group captures a key of LEVEL_VALUES.
-_LEVEL = re.compile(
+_LEVEL = lazy_regex(
     rf"""(?i:(?:level|severity|lvl|levelname)\\?["']?\s?[:=]\s?\\?["']?({_NAMES}|[1-6]0)\b)"""
     rf"|\b({_NAMES.upper()})\b"
     rf"|(?i:\[(?:\w+:)?({_NAMES})\]|^({_NAMES}):|\t({_NAMES})\t)"  # nginx and Apache; npm and Winston; zap
@@ -80,24 +81,24 @@ _LEVEL = re.compile(
 )
 # Most characters begin no match, and one look at the first is much quicker than trying each alternative.
 _STATUS_INITIALS = "".join(sorted({word[0] for word in (*STATUS_LABELS, *HTTP_METHODS, "level")}))
-STATUS = re.compile(
+STATUS = lazy_regex(
     rf"""(?=[{_STATUS_INITIALS}])(?:(?:HTTP/\d(?:\.\d)?|{"|".join(STATUS_LABELS)})\\?["':= ]{{1,4}}([1-5]\d\d)\b"""
     rf"""|(?:{"|".join(HTTP_METHODS)}) \S{{1,200}} (?:-> )?([1-5]\d\d)\b|level": ?([1-6]0)\b)"""
 )
 """An HTTP status or a numbered level: the two numbers that change what a line means."""
-_FAILURE = re.compile(
+_FAILURE = lazy_regex(
     # `0 failed`, `error=null`, `timeout=30`, `"timeout": 30` and `GET /error` report no failure.
     rf"(?i:\b(?<![/=])(?<!\b0 )(?<!no )(?:{'|'.join(sorted(FAILURE_WORDS))})\b"
     r"""(?!["']?\s?[:=]\s?(?:null|nil|none|false|0\b|""))(?<!timeout(?==|"\s?:))"""
     rf"|\b(?:{'|'.join(FAILURE_PHRASES)})\b|\b(?:status|result|outcome)=(?:error|timeout|fail(?:ed|ure)?)\b)"
     rf"|[A-Za-z](?:Error|Exception)\b|\b(?:{'|'.join(ERROR_CODES)})"
 )
-_CRASH = re.compile(
+_CRASH = lazy_regex(
     rf"(?i)(?<![a-z](?=oom))(?:{'|'.join(CRASH_PHRASES).replace(' ', '[ -]?')})"
     r"|exit(?:ed)?(?: with)?[ _]?(?:code|status)\W{1,3}[1-9]"
 )
 # Every match of _FAILURE or _CRASH holds one of these in lower case. Looking for them is several times quicker.
-_TROUBLE_HINT = re.compile(
+_TROUBLE_HINT = lazy_regex(
     "|".join(
         hint.lower()
         for hint in (*FAILURE_WORDS, *FAILURE_PHRASES, *ERROR_CODES, *(each.split()[0] for each in CRASH_PHRASES))
@@ -105,7 +106,7 @@ _TROUBLE_HINT = re.compile(
     + "|exit"
 )
 # A supervisor reports these at info level, since it is well itself.
-_DEATH = re.compile(r"(?i)killed|segmentation fault|crashloop|by signal (?:6|9|11)\b|(?:code|status)\W{1,3}13[479]\b")
+_DEATH = lazy_regex(r"(?i)killed|segmentation fault|crashloop|by signal (?:6|9|11)\b|(?:code|status)\W{1,3}13[479]\b")
 
 
 def severity_of_level(value: object) -> Severity | None:

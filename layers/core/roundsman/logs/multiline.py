@@ -10,6 +10,7 @@ from operator import attrgetter
 from roundsman.domain.events import MAX_MESSAGE, Log
 from roundsman.logs.levels import Severity, severity_of
 from roundsman.logs.stack_traces import EXCEPTION, FRAME, PYTHON_HEADER
+from roundsman.startup import lazy_regex
 
 # A trace is written at once, so a later line is something else.
 _MAX_DELAY = timedelta(seconds=2)
@@ -26,14 +27,14 @@ _TRACE_ROW = (
 )
 # Some loggers pad their level or their time, which makes no continuation of the line.
 _INDENTED = r"\s++(?!(?:TRACE|DEBUG|INFO|WARN|ERROR)\b|\[?\d+[:/-]\d\d[:/-])|[}\]]$"
-_CONTINUATION = re.compile(rf"(?P<trace>{_TRACE_ROW})|(?P<python>{re.escape(PYTHON_HEADER)})|{_INDENTED}")
-_PYTHON_END = re.compile(
+_CONTINUATION = lazy_regex(rf"(?P<trace>{_TRACE_ROW})|(?P<python>{re.escape(PYTHON_HEADER)})|{_INDENTED}")
+_PYTHON_END = lazy_regex(
     r"(?!(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)\b)"
     r"(?:[\w<>]+\.)*(?:[A-Z_]\w*|error|timeout|gaierror)(?:: |$)"
 )
-_GO_CALL = re.compile(r"created by \S|(?:panic|\S+\.\S+)\([^()]*\)$")
-_RUST_PANIC = re.compile(r"thread '.*panicked at \S+:$")
-_DOTNET_HEADER = re.compile(r"(?:\S+ ){0,2}(?:trce|dbug|info|warn|fail|crit): \S+\[\d+\]")
+_GO_CALL = lazy_regex(r"created by \S|(?:panic|\S+\.\S+)\([^()]*\)$")
+_RUST_PANIC = lazy_regex(r"thread '.*panicked at \S+:$")
+_DOTNET_HEADER = lazy_regex(r"(?:\S+ ){0,2}(?:trce|dbug|info|warn|fail|crit): \S+\[\d+\]")
 
 
 @dataclass(slots=True)

@@ -1,7 +1,6 @@
 """A log line or a stack trace, cut to the part that a reader needs."""
 
 import json
-import re
 
 from roundsman.domain.values import shorten
 from roundsman.logs.boilerplate import without_prefix, without_usual_fields
@@ -9,29 +8,30 @@ from roundsman.logs.stack_traces import PYTHON_HEADER, by_importance, exception_
 from roundsman.logs.structured import Fields, parse
 from roundsman.logs.templates import access_summary
 from roundsman.redaction.text import redact
+from roundsman.startup import lazy_regex
 
 LINE_LIMIT = 320
 _TRACE_LIMIT = 1100
 _FRAME_LIMIT = 200
 _GIST_LIMIT = 130
 # A trace inside a line that could not be parsed has its line breaks escaped.
-_ROW_BREAK = re.compile(r"\r?\n|\r|\\n(?=\\t|\s|Caused by|\w+Error)")
+_ROW_BREAK = lazy_regex(r"\r?\n|\r|\\n(?=\\t|\s|Caused by|\w+Error)")
 # What a line that is too long loses first, in this order.
 _DISPENSABLE = [
-    re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{16,}\b"),
-    re.compile(r"(?<=assumed-role/)([\w+=,.@-]{1,64}/)[\w+=,.@-]+"),
-    re.compile(r"\barn:aws[\w-]{0,10}:[\w-]{1,40}:[\w-]{0,30}:\d{0,12}:"),
+    lazy_regex(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{16,}\b"),
+    lazy_regex(r"(?<=assumed-role/)([\w+=,.@-]{1,64}/)[\w+=,.@-]+"),
+    lazy_regex(r"\barn:aws[\w-]{0,10}:[\w-]{1,40}:[\w-]{0,30}:\d{0,12}:"),
 ]
 # What it never loses: the first of these that it has.
 _ESSENTIAL = [
-    re.compile(r"not authorized to perform:? \S+(?: on resource:? \S+)?"),
-    re.compile(r"\bStatus: (?:error|timeout).{0,60}"),
-    re.compile(r"(?:(?<![\w.])[\w.]{0,80}(?:Error|Exception)\b|\berr(?:or)?\W?[=:]).{0,80}"),
+    lazy_regex(r"not authorized to perform:? \S+(?: on resource:? \S+)?"),
+    lazy_regex(r"\bStatus: (?:error|timeout).{0,60}"),
+    lazy_regex(r"(?:(?<![\w.])[\w.]{0,80}(?:Error|Exception)\b|\berr(?:or)?\W?[=:]).{0,80}"),
 ]
 # What nginx and Monolog append to a message that is complete without it.
-_TRAILING_CONTEXT = re.compile(r', client: \S+, server: .*|(?<=\S) \{"exception":"\[object\] .*')
-_LAMBDA_REPORT = re.compile(r"(?:INIT_|RESTORE_)?REPORT .*?\bStatus: (\w+)(?:\s+Error Type: (\S+))?")
-_LAMBDA_DURATION = re.compile(r"REPORT RequestId: \S+\s+Duration: (\S+ ms)")
+_TRAILING_CONTEXT = lazy_regex(r', client: \S+, server: .*|(?<=\S) \{"exception":"\[object\] .*')
+_LAMBDA_REPORT = lazy_regex(r"(?:INIT_|RESTORE_)?REPORT .*?\bStatus: (\w+)(?:\s+Error Type: (\S+))?")
+_LAMBDA_DURATION = lazy_regex(r"REPORT RequestId: \S+\s+Duration: (\S+ ms)")
 
 
 def quote(message: str, limit: int = LINE_LIMIT, usual: frozenset[str] | None = None) -> str:

@@ -1,18 +1,18 @@
 """Removes what was put around a line on its way here: a shipper's envelope, and a terminal's colour codes."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from roundsman.domain.events import MAX_MESSAGE, Log
 from roundsman.logs.structured import json_object
+from roundsman.startup import lazy_regex
 
 # As a terminal gets them, as JSON escapes them, and as rsyslog does.
-_COLOUR = re.compile(r"(?:\x1b|(?<!\\)\\u001[bB]|#033)\[[\d;]{0,40}[mK]")
-_CRI = re.compile(r"\d{4}-\d\d-\d\dT[\d:.+Z-]{9,26} (stdout|stderr) ([FP])(?: |$)")
-_MAY_BE_ENVELOPE = re.compile(r'"(?:log|logtag|kubernetes|container_id|ecs_cluster)"')
+_COLOUR = lazy_regex(r"(?:\x1b|(?<!\\)\\u001[bB]|#033)\[[\d;]{0,40}[mK]")
+_CRI = lazy_regex(r"\d{4}-\d\d-\d\dT[\d:.+Z-]{9,26} (stdout|stderr) ([FP])(?: |$)")
+_MAY_BE_ENVELOPE = lazy_regex(r'"(?:log|logtag|kubernetes|container_id|ecs_cluster)"')
 _SHIPPER_KEYS = frozenset({"kubernetes", "logtag", "container_id", "ecs_cluster"})
 _TIME_KEYS = frozenset({"time", "date", "timestamp", "@timestamp"})
 _METADATA_KEYS = _SHIPPER_KEYS | {

@@ -1,20 +1,21 @@
 """The rows of a stack trace that matter: the exception, its root cause and the application's own frames."""
 
-import re
 from collections.abc import Iterator
 
+from roundsman.startup import lazy_regex
+
 PYTHON_HEADER = "Traceback (most recent call last)"
-EXCEPTION = re.compile(
+EXCEPTION = lazy_regex(
     r"(?:\s*(?:Caused by: ?|---> |\[cause\]: )|Exception in thread \".{0,80}?\" |Unhandled exception\. |Uncaught |\s*)"
     r"(?P<text>[\w.$]{0,200}(?:Error|Exception|Throwable)(?::|$| \[| \().*|panic: .*|(?<=Caused by: ).+)"
 )
-FRAME = re.compile(
+FRAME = lazy_regex(
     r"\s*at \S.*[:(]|\s+at \S"  # Java, Node, .NET, Rust
     r'|\s+File "'  # Python
     r"|\s+\S+\.go:\d"
     r"|\s*(?:from )?\S+\.rb:\d+:in [`'][^:]*(?:::[^:]+)*'$"
 )
-_LIBRARY = re.compile(
+_LIBRARY = lazy_regex(
     r"site-packages|dist-packages|/lib/python|<frozen |/var/(?:runtime|lang)/|node_modules|node:|\(<anonymous>\)"
     r"|/usr/(?:local|lib)/go|/pkg/mod/|/vendor/|/gems/|/lib/ruby/|/rustc/|/\.cargo/"
     r"|at (?:javax?|jakarta|jdk|sun|kotlinx?|scala|reactor|feign|okhttp3|System|Microsoft|Amazon|Npgsql"

@@ -1,7 +1,6 @@
 """Parses a JSON or logfmt line into its level, message, error, stack and status, from tables of field names."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +9,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from roundsman.logs.levels import Severity, severity_of_level
+from roundsman.startup import lazy_regex
 
 # For each part of a record, the fields that may hold it, best first. Case is ignored, and `a.b` is either a key with a
 # dot in it or a key of a nested object.
@@ -35,13 +35,13 @@ _NAMES = {part: names.split() for part, names in _FIELDS.items()}
 _EVENT_PARTS = frozenset({"message", "status", "error", "error_type", "stack"})
 _PARENTS = {name.partition(".")[0] for names in _NAMES.values() for name in names if "." in name}
 # Fields that say when, where and for whom, and nothing of what happened.
-_CONTEXT = re.compile(r"(?i)@?(?:time|timestamp|asctime|ts|t|v|version|pid|host|hostname|.*[_.-]id|.*agent|thread.*)$")
+_CONTEXT = lazy_regex(r"(?i)@?(?:time|timestamp|asctime|ts|t|v|version|pid|host|hostname|.*[_.-]id|.*agent|thread.*)$")
 _NOTHING = frozenset({"", "-", "null", "nil", "<nil>", "none", "None", "NoneType: None", "false", "0"})
 _FAILED = frozenset({"error", "failure", "failed", "timeout"})
 
-_LOGFMT_START = re.compile(r'[\w.@-]+=(?:"[^"]*"|\S*) [\w.@-]+=')
-_LOGFMT_FIELD = re.compile(r"""([\w.@-]++)=("(?:[^"\\]++|\\.)*+"|'[^']*+'(?!\S)|\S*+)(?: +|$)|(\S++)""")
-_PLACEHOLDER = re.compile(r"\{[@$]?(\w+)[^{}]{0,20}\}")
+_LOGFMT_START = lazy_regex(r'[\w.@-]+=(?:"[^"]*"|\S*) [\w.@-]+=')
+_LOGFMT_FIELD = lazy_regex(r"""([\w.@-]++)=("(?:[^"\\]++|\\.)*+"|'[^']*+'(?!\S)|\S*+)(?: +|$)|(\S++)""")
+_PLACEHOLDER = lazy_regex(r"\{[@$]?(\w+)[^{}]{0,20}\}")
 _MAX_PREFIX = 200
 
 _severity_of_level = lru_cache(maxsize=64)(severity_of_level)

@@ -8,6 +8,7 @@ from itertools import chain
 from roundsman.logs.levels import STATUS, Severity, severity_of
 from roundsman.logs.stack_traces import exceptions
 from roundsman.logs.structured import Fields, parse
+from roundsman.startup import lazy_regex
 
 Words = tuple[str, ...]
 
@@ -25,9 +26,9 @@ _TOKENS = bytes.maketrans(
 )
 _UNJOIN = str.maketrans(_JOINERS, "-_")
 _ID_CHARACTERS = b"0123456789abcdef"
-_LETTERS = re.compile(r"[^\W\d]+")
+_LETTERS = lazy_regex(r"[^\W\d]+")
 # A load balancer's access log: its status follows three durations.
-_ALB = re.compile(r"(?:https?|h2|grpcs|wss?) \S+ app/(?:\S+ ){6}(\d{3}) (?:\S+ ){3}\"(\S+) \w+://[^/ ]*([^? ]*)")
+_ALB = lazy_regex(r"(?:https?|h2|grpcs|wss?) \S+ app/(?:\S+ ){6}(\d{3}) (?:\S+ ){3}\"(\S+) \w+://[^/ ]*([^? ]*)")
 
 
 class Templates:

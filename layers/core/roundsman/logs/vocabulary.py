@@ -1,15 +1,14 @@
 """Common words in logs: those of a failed call, of a change, and of a setting."""
 
-import re
-
 from roundsman.logs.levels import FAILURE_WORDS, LEVEL_NAMES
+from roundsman.startup import lazy_regex
 
 
 def _listed(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-_OF_A_CALL = re.compile(
+_OF_A_CALL = lazy_regex(
     r"(?i)upstream|downstream|backend|dependency|gateway time|bad gateway|connect|refused|unreachable|unavailable"
     r"|time[d ]{0,2}out|deadline|circuit|no such host|(?<![\w.:-])50[234]\b"
 )

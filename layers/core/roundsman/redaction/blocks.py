@@ -6,21 +6,22 @@ from collections.abc import Iterator
 
 from roundsman.redaction.spans import Span
 from roundsman.redaction.structure import Leaf, bracketed, indent_at, indented
+from roundsman.startup import lazy_regex
 
 _OPENS = r"""\\*+["']?(?:\s{0,8}[:=(]\s{0,8}(?:map)?(?!\[REDACTED)(?=[\[{])"""
-_ENVIRONMENT = re.compile(
+_ENVIRONMENT = lazy_regex(
     rf"[eE](?<![A-Za-z].)(?i:nv(?:iron(?:ment)?)?(?:_?var(?:iable)?s)?(?:override)?){_OPENS}|:(?=\n *- name:))"
 )
-_SECRET = re.compile(r"""[kK]ind\W{1,8}Secret(?:List)?\b|[tT]ype\W{1,8}(?:Opaque|kubernetes\.io/|helm\.sh/release)""")
-_SECRET_DATA = re.compile(rf"(?<![A-Za-z])(?:string_?)?[dD]ata{_OPENS}|:(?=\n))")
-_CONFIG_MAP = re.compile(r"""(?P<yaml>kind: ConfigMap$)|kind\\*+["']: ?\\*+["']ConfigMap\\*+["']""", re.MULTILINE)
-_JSON_SIBLING = re.compile(r""",\s*+\\*+["']""")
-_NAME_AND_SIGN = re.compile(r"\w++=")
+_SECRET = lazy_regex(r"""[kK]ind\W{1,8}Secret(?:List)?\b|[tT]ype\W{1,8}(?:Opaque|kubernetes\.io/|helm\.sh/release)""")
+_SECRET_DATA = lazy_regex(rf"(?<![A-Za-z])(?:string_?)?[dD]ata{_OPENS}|:(?=\n))")
+_CONFIG_MAP = lazy_regex(r"""(?P<yaml>kind: ConfigMap$)|kind\\*+["']: ?\\*+["']ConfigMap\\*+["']""", re.MULTILINE)
+_JSON_SIBLING = lazy_regex(r""",\s*+\\*+["']""")
+_NAME_AND_SIGN = lazy_regex(r"\w++=")
 _NAMING_KEYS = ("name", "Name", "key", "valueFrom", "fieldPath", "apiVersion")
 
 VARIABLE = r"(?:\d[\d:.TZ+-]{7,34}[ ]){0,2}[ \t]*+(?:export |declare -x )?"
 """What may stand before a variable's name in its row."""
-_ROW = re.compile(
+_ROW = lazy_regex(
     rf"""^{VARIABLE}(?:(?P<name>[A-Z_][A-Z0-9_]*+)=(?!\S*+ [A-Z_]++=)|\w++=(?=\S*+$))(?P<value>(?:(?!"[,}}]).)*+).*+""",
     re.MULTILINE,
 )

@@ -6,9 +6,10 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from roundsman.redaction.spans import Finder, Span
+from roundsman.startup import lazy_regex
 
 # Punctuation and line breaks, which are what hides a key from its value.
-_ESCAPE = re.compile(
+_ESCAPE = lazy_regex(
     r"(?:%|\\(?<!\\\\)\\*+(?:u00|x))(?P<code>2[0-9a-f]|3[a-f]|40|[57][b-d]|0a)"
     r"|(?P<entity>&(?:quot|apos|amp|lt|gt|#3[49]|#x2[27]);)"
     r"|\\(?<!\\\\)\\*+(?-i:(?P<control>(?:r\\++)?n|t)|(?P<slash>/))",

@@ -4,6 +4,8 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
+from roundsman.startup import lazy_regex
+
 
 class Kind(Enum):
     PASSWORD = auto()
@@ -51,26 +53,26 @@ STEMS = (
 )
 """Every key that has a kind holds one of these."""
 
-_SECRET_KEY_OF = re.compile(
+_SECRET_KEY_OF = lazy_regex(
     r"api|access|secret|private|signing|encryption|account|licen[sc]e|master|app|application|subscription|consumer"
     r"|client|jwt|hmac|auth|shared|session|integration|admin|service|webhook|tls|ssh|aes"
 )
-_PLAIN_KEY_OF = re.compile(
+_PLAIN_KEY_OF = lazy_regex(
     r"partition|sort|primary|foreign|cache|idempotency|public|pub|object|s3|bucket|dup|duplicate|hash|range|group|dedup"
     r"|kms|lock|shard|row|message|record|parameter|tag|label|topology|issue|project|evaluated|start|such|unique|file"
 )
-_PLAIN_TOKEN_OF = re.compile(
+_PLAIN_TOKEN_OF = lazy_regex(
     r"next|page|continuation|pagination|idempotency|sequence|forward|backward|cancellation|lock"
 )
-_STILL_THE_SECRET = re.compile(
+_STILL_THE_SECRET = lazy_regex(
     r"value|string|binary|data|text|plain|plaintext|raw|base|b|hex|hash|digest|confirm|confirmation|repeat|again|new|old"
     r"|current|previous|header|prod|production|staging|dev|test|live|primary|secondary|admin|ro|rw|v|\d+"
 )
-_ABOUT_THE_SECRET = re.compile(
+_ABOUT_THE_SECRET = lazy_regex(
     r"ids?|names?|arn|ref|file|path|dir|url|uri|endpoint|host|type|count|length|size|policy|version|method|mode|service"
     r"|provider|expires|expiry|expiration|ttl|at|ms|error|status|prefix|fingerprint|algorithm|user|username|java|py|go"
 )
-_WORDS = re.compile(r"s3|S3|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_WORDS = lazy_regex(r"s3|S3|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 
 
 @lru_cache(maxsize=4096)

@@ -8,13 +8,14 @@ from roundsman.redaction import values
 from roundsman.redaction.keys import STEMS, Kind, kind_of
 from roundsman.redaction.spans import MARK, Span
 from roundsman.redaction.structure import QUOTED, bracketed, indent_at, indented
+from roundsman.startup import lazy_regex
 
 _KEY_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _MAX_KEY = 100
-_KEY_END = re.compile(rf"(?:{'|'.join(STEMS)})[\w.-]*+".encode())
+_KEY_END = lazy_regex(rf"(?:{'|'.join(STEMS)})[\w.-]*+".encode())
 
 _Q = r"""(?:\\*+["'])"""
-_SIGN = re.compile(
+_SIGN = lazy_regex(
     # The key is itself the value of a field such as `name`, and a field such as `value` follows.
     rf"(?P<named>{_Q}?(?:,\s{{0,64}}|\s{{1,64}}){_Q}?\w{{0,12}}[vV]alue{_Q}?[ ]?[:=][ ]?)"
     r"|(?P<element></\w{1,20}>\s{0,64}<[vV]alue>|(?:[ ][^<>\n]{0,200})?>(?=[^<]{1,4096}</|<!\[CDATA))(?:<!\[CDATA\[)?"
@@ -30,28 +31,28 @@ _SIGN = re.compile(
     r"[ \t]{1,8}(?!-))"
 )
 _BARE_CHARACTER = r"""(?:[^\s"'&;,\\]|[&;,](?![\w.-]{1,40}[=:]|[\s"'\\]|$)|\\(?![\\"n]))"""
-_BARE = re.compile(rf"{_BARE_CHARACTER}*+")
-_VALUE = re.compile(
+_BARE = lazy_regex(rf"{_BARE_CHARACTER}*+")
+_VALUE = lazy_regex(
     rf"(?:[buNE](?={_Q}))?{QUOTED}"
     r"|(?P<brackets>(?!\[REDACTED)(?:[A-Za-z_][\w.]{0,40}|\[\]string)?"
     rf"(?=[\[{{(]\s{{0,64}}(?:b?{_Q}|[\[\]{{}})]|[\w-]{{1,40}}[:=])|\[[^\]\n]{{1,4096}}\](?!\w)))"
     # Only its start is judged, since a value that stays is searched for further keys.
     rf"|(?P<bare>{_BARE_CHARACTER}{{1,200}}+)"
 )
-_ELEMENT_TEXT = re.compile(r"(?:\[REDACTED\]|(?!\]\]>)[^<])*+")
-_SCHEME = re.compile(r"(?P<scheme>[A-Za-z][\w-]{1,30})[ ]++")
-_KNOWN_SCHEME = re.compile(r"bearer|basic|token|apikey|negotiate|ntlm", re.IGNORECASE)
-_PARAMETERS = re.compile(r"""[\w.-]{1,64}=(?![=\s"']|$|\\")(?:="[^"\n]*+"(?=[,;\s]|$)|[^\n"'\\])*+|\w++="[^\n]*+""")
-_COOKIES = re.compile(r"""[\w.-]{1,64}=[^\s;"'\\]*+(?:;[ ]?[\w.-]++(?:=[^\s;"'\\]*+)?)*+""")
-_MORE_WORDS = re.compile(r":? (?![\w.-]{1,40}=|[\w.-]{1,40}: )[\w(\"'/]|: ")
-_SOURCE_CODE = re.compile(r"(?<= = )(?:await |new )?[a-z_][\w.]{0,80}[(\[]|(?<= = )(?:self|this|os)\.")
-_VALIDATION_MESSAGE = re.compile(r"(?:must|is|can't|cannot|should|does|may not|too|this field) [a-z]", re.IGNORECASE)
-_NAME_OF_A_SECRET = re.compile(r"[a-z][a-z0-9-]*-(?:tls|certs?|credentials|creds|config|db)")
+_ELEMENT_TEXT = lazy_regex(r"(?:\[REDACTED\]|(?!\]\]>)[^<])*+")
+_SCHEME = lazy_regex(r"(?P<scheme>[A-Za-z][\w-]{1,30})[ ]++")
+_KNOWN_SCHEME = lazy_regex(r"bearer|basic|token|apikey|negotiate|ntlm", re.IGNORECASE)
+_PARAMETERS = lazy_regex(r"""[\w.-]{1,64}=(?![=\s"']|$|\\")(?:="[^"\n]*+"(?=[,;\s]|$)|[^\n"'\\])*+|\w++="[^\n]*+""")
+_COOKIES = lazy_regex(r"""[\w.-]{1,64}=[^\s;"'\\]*+(?:;[ ]?[\w.-]++(?:=[^\s;"'\\]*+)?)*+""")
+_MORE_WORDS = lazy_regex(r":? (?![\w.-]{1,40}=|[\w.-]{1,40}: )[\w(\"'/]|: ")
+_SOURCE_CODE = lazy_regex(r"(?<= = )(?:await |new )?[a-z_][\w.]{0,80}[(\[]|(?<= = )(?:self|this|os)\.")
+_VALIDATION_MESSAGE = lazy_regex(r"(?:must|is|can't|cannot|should|does|may not|too|this field) [a-z]", re.IGNORECASE)
+_NAME_OF_A_SECRET = lazy_regex(r"[a-z][a-z0-9-]*-(?:tls|certs?|credentials|creds|config|db)")
 _RESOURCE_NAME = r"=\w|^[a-z]+(?:-[a-z0-9]+)+$|[a-z]{3}[0-9A-F]{8}$"
-_COUNTS_A_PASS = re.compile(r"(?i)\b(?:first|second|third|final|last|next|\d+(?:st|nd|rd|th)) $")
-_NEXT_KEY = re.compile(rf"{_Q}[ ]?:")
-_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,15}|[A-Z]{2,6}|i/o|\d{3}")
-_VALUE_FIRST = re.compile(
+_COUNTS_A_PASS = lazy_regex(r"(?i)\b(?:first|second|third|final|last|next|\d+(?:st|nd|rd|th)) $")
+_NEXT_KEY = lazy_regex(rf"{_Q}[ ]?:")
+_PLAIN_WORD = lazy_regex(r"[A-Za-z][a-z]{0,15}|[A-Z]{2,6}|i/o|\d{3}")
+_VALUE_FIRST = lazy_regex(
     rf"[vV]alue{_Q}:[ ]?{QUOTED}(?P=quote),\s{{0,64}}{_Q}(?i:name|key){_Q}:[ ]?{_Q}(?P<key>[\w./-]{{1,{_MAX_KEY}}})"
 )
 

@@ -12,6 +12,7 @@ from roundsman.redaction.keys import STEMS
 from roundsman.redaction.spans import Finder, Span, matching
 from roundsman.redaction.structure import QUOTED
 from roundsman.redaction.values import could_be_password, is_generated
+from roundsman.startup import lazy_regex
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class Rule:
     """Whether it also runs across the neighbouring records of a log stream."""
 
 
-_URL_USER = re.compile(r"""://([^\s:/@"']{12,512}+)(?::[^\s/@"']{0,64}+)?@""")
+_URL_USER = lazy_regex(r"""://([^\s:/@"']{12,512}+)(?::[^\s/@"']{0,64}+)?@""")
 _ARGUMENT = r"""["']?((?!\[REDACTED|[$-])[^\s"'\\]++)"""
 _OTHER_ARGUMENTS = r"""["',]{0,2}(?:[ ](?:(?!\w, )[^\n;|&]){0,256}?)??[ "']"""
 _GAP = r"""["',]{0,2}[ ]?["']?"""  # Between two arguments, in a shell or in a list.
@@ -73,7 +74,7 @@ _PHP_CONNECTION = (
     r"(?:(?:PDO|mysqli)(?:->|::)(?:__construct|(?:real_)?connect)|mysqli?_(?:real_|p)?connect)"
     r"\((?:Object\(\w++\), )?(?:(?:'[^'\n]{0,512}+'|NULL), ){2}'([^\n]{1,256}?)'[,)]"
 )
-_IN_A_URL = re.compile(r"""://[^\s/:"']*+(?::(?!\d{1,5}[/?])[^\s"]*+)?$""")
+_IN_A_URL = lazy_regex(r"""://[^\s/:"']*+(?::(?!\d{1,5}[/?])[^\s"]*+)?$""")
 
 
 def _url_users(text: str) -> Iterator[Span]:

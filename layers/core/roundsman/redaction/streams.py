@@ -1,6 +1,5 @@
 """Secrets that a log splits over several records: a private key, the output of `env`, indented JSON or YAML."""
 
-import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,16 +11,17 @@ from roundsman.redaction.blocks import VARIABLE
 from roundsman.redaction.keys import kind_of
 from roundsman.redaction.rules import RULES
 from roundsman.redaction.spans import Span, masked
+from roundsman.startup import lazy_regex
 
 # A record that means little without its neighbours.
-_FRAGMENT = re.compile(
+_FRAGMENT = lazy_regex(
     rf"{VARIABLE}[A-Z_][A-Z0-9_]*+="
     r"|(?i:content-disposition): form-data"
     r"|[ \t]*+(?:[A-Za-z0-9+/]{60,76}$"
     r"""|(?:- )?["']?(?:(?i:name|key|kind|type|ParameterKey)["']?: \S++|[\w.-]++["']?:(?: [|>{\[][+-]?)?)$)"""
 )
 _OPEN_ENDS = (":", "{", "[")
-_LAST_KEY = re.compile(r"""([\w.-]+)["']?[ ]?[:=][ ]?[{\[]?$""")
+_LAST_KEY = lazy_regex(r"""([\w.-]+)["']?[ ]?[:=][ ]?[{\[]?$""")
 _RECORDS_BEFORE, _RECORDS_AFTER = 2, 100
 _LONGEST_PAUSE = timedelta(minutes=1)
 

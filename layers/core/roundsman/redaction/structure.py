@@ -5,18 +5,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from roundsman.redaction.spans import Span
+from roundsman.startup import lazy_regex
 
 QUOTED = r"""(?P<quote>\\++"|["'])(?P<string>(?:(?!(?P=quote))(?:\\++(?!")|\\++"|[^\n\\]))*+)"""
 """A string up to its closing quote or the end of its line. In JSON inside JSON, the quotes come with backslashes."""
 
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     rf"{QUOTED}"
     r"(?:(?P=quote)(?P<is_key>\s{0,8}(?::|=>))?)?"
     r"""|(?P<name>[\w.-]++)(?:=>?|:(?!//))[ ]?(?P<bare>\[REDACTED\]|(?!map\[)[^\s,\[\]{}()"'\\]*+)"""
     r"|\[REDACTED\]|(?P<word>[\w.+/~-]++=*+)|\\++n?|(?P<opens>[\[{(])|(?P<closes>[\]})])"
 )
-_YAML_ROW = re.compile(r"\n(?P<indent>[ ]*+)(?P<dash>- )?(?:(?P<key>[\w./-]++):(?: ++|$))?(?P<value>.*+)", re.MULTILINE)
-_YAML_BLOCK_SIGN = re.compile(r"[|>][+-]?")
+_YAML_ROW = lazy_regex(r"\n(?P<indent>[ ]*+)(?P<dash>- )?(?:(?P<key>[\w./-]++):(?: ++|$))?(?P<value>.*+)", re.MULTILINE)
+_YAML_BLOCK_SIGN = lazy_regex(r"[|>][+-]?")
 
 
 class Leaf(NamedTuple):

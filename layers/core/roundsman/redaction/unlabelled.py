@@ -8,40 +8,41 @@ from pathlib import Path
 
 from roundsman.redaction.spans import Span
 from roundsman.redaction.values import UUID, is_generated, word_share
+from roundsman.startup import lazy_regex
 
-_RUN = re.compile(r"(?<![\w+/.~-])[\w+/.~-]{20,}+={0,2}", re.ASCII)
-_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{24,}+={0,2}")
-_ALPHANUMERIC = re.compile(r"[A-Za-z0-9]{24,}+")
+_RUN = lazy_regex(r"(?<![\w+/.~-])[\w+/.~-]{20,}+={0,2}", re.ASCII)
+_BASE64 = lazy_regex(r"[A-Za-z0-9+/_-]{24,}+={0,2}")
+_ALPHANUMERIC = lazy_regex(r"[A-Za-z0-9]{24,}+")
 _LONGEST_TOKEN = 4096  # The rule set's patterns were not written for a backtracking engine, so their input is bounded.
 # Wider than the rule set's patterns, which ask for exact lengths and so miss a token that was cut short.
-_PREFIXED = re.compile(
+_PREFIXED = lazy_regex(
     r"(?<![\w-])(?:A[KS]IA[A-Z0-9]{16}\b|eyJ[\w-]{8,}+\.[\w-]{4,}+(?:\.[\w-]*+){1,3}"
     r"|(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|sk-(?:ant|proj|or)-|[sr]k_(?:live|test)_|whsec_|hv[sb]\.|ya29\.)"
     r"[\w-]{16,}+|(?:sk-|hf_|shp[a-z]{2}_|AIza|npm_)(?=[A-Za-z_-]{0,64}\d)[A-Za-z0-9]{20}[\w-]*+)"
 )
 # A whole word, as in `order_id` or `orderId`, and not the end of "paid" or "invalid".
-ID_LABEL = re.compile(
+ID_LABEL = lazy_regex(
     r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:u?u?ids?|kid|id-2|requestid|request|trace|span|time|timestamp|ts|offset|seq"
     r"|bytes|etag|digest|checksum|md5|sha\d*|h1|fingerprint|revision|version|cursor|marker|continue|arn|pod"
     r"""|(?:next|page|continuation|pagination)_?token)[\\"']{0,4}[ ]?[:=#]?[ ]?[\\"']{0,4}$"""
 )
-_IN_AN_ARN = re.compile(r"arn:aws[\w:/.+=@-]*$")
-_OBJECT_ID = re.compile(r"(?!(?:key|tok|token|secret|sk|api|pat)_)[a-z]{2,8}_[A-Za-z0-9]{1,28}|sha\d+-.*")
+_IN_AN_ARN = lazy_regex(r"arn:aws[\w:/.+=@-]*$")
+_OBJECT_ID = lazy_regex(r"(?!(?:key|tok|token|secret|sk|api|pat)_)[a-z]{2,8}_[A-Za-z0-9]{1,28}|sha\d+-.*")
 
 _BREAK = r"(?:\s|\\++[nr])"
 _BOUNDARY = r"[A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
-_PRIVATE_KEY = re.compile(
+_PRIVATE_KEY = lazy_regex(
     rf"-----BEGIN {_BOUNDARY}(?:{_BREAK}*+(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*+|[A-Za-z0-9+/=]{{16,}}+"
     rf"""|[A-Za-z0-9+/=]++(?=[\r\n\\"']| ?-----|$)))*+(?:{_BREAK}*+-----END {_BOUNDARY})?"""
 )
-_LAST_ROW = re.compile(rf"(?<!\S)((?:[A-Za-z0-9+/=]{{4}}){{1,19}})\r?\n[^\n]{{0,100}}?-----END {_BOUNDARY}")
-_ROW = re.compile(r"^[ \t]*+([A-Za-z0-9+/]{2,76}+={0,2})\r?$", re.MULTILINE)
+_LAST_ROW = lazy_regex(rf"(?<!\S)((?:[A-Za-z0-9+/=]{{4}}){{1,19}})\r?\n[^\n]{{0,100}}?-----END {_BOUNDARY}")
+_ROW = lazy_regex(r"^[ \t]*+([A-Za-z0-9+/]{2,76}+={0,2})\r?$", re.MULTILINE)
 _FULL_ROW = 60
 
-_CARD = re.compile(r"[2-6](?<![\w./-].)\d{3}(?:\d{10,12}|([ -])\d{4}\1\d{4}\1\d{4}|([ -])\d{6}\2\d{4,5})(?![\w-]|\.\d)")
+_CARD = lazy_regex(r"[2-6](?<![\w./-].)\d{3}(?:\d{10,12}|([ -])\d{4}\1\d{4}\1\d{4}|([ -])\d{6}\2\d{4,5})(?![\w-]|\.\d)")
 _SHORTEST_CARD = b"0" * 14
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
-_CARD_ISSUER = re.compile(r"(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}")
+_CARD_ISSUER = lazy_regex(r"(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}")
 
 
 def tokens(text: str) -> Iterator[Span]:

@@ -2,8 +2,10 @@
 
 import re
 
+from roundsman.startup import lazy_regex
+
 # What an error says about a secret is often the very cause of the incident.
-_STATE = re.compile(
+_STATE = lazy_regex(
     r"|null|none|nil|undefined|true|false|yes|no|not|on|off|ok|empty|missing|unset|set|present|absent|invalid|valid"
     r"|expired|required|optional|denied|failed|error|unknown|revoked|rotated|enabled|disabled|incorrect|mismatch|n/a"
     r"|timeout|unauthorized|forbidden|malformed|bearer|basic|string|str|not[ _-]\w+|\W|\*+|x{3,}|\.{3}|<[\w -]+>|%[sv]"
@@ -11,18 +13,18 @@ _STATE = re.compile(
     r"|\[?(?:redacted|filtered|hidden|masked)\]?|\$\{[\w.:-]+\}?|\{\{.*|(?-i:\$[A-Z_]+)|arn:aws\S*",
     re.IGNORECASE,
 )
-_ERROR = re.compile(r"[A-Za-z.]*(?:Error|Exception)|E[A-Z_]{2,20}|[A-Z]+(?:_[A-Z]+)+|(?:[A-Z][a-z]{1,15}){3,}|x509")
-_TECHNICAL = re.compile(
+_ERROR = lazy_regex(r"[A-Za-z.]*(?:Error|Exception)|E[A-Z_]{2,20}|[A-Z]+(?:_[A-Z]+)+|(?:[A-Z][a-z]{1,15}){3,}|x509")
+_TECHNICAL = lazy_regex(
     r"-?\d{1,5}(?:\.\d+)?(?:[mnµu]?s|[mhd%])?"  # A count, a port or a duration.
     r"|v?\d+(?:\.\d+){1,3}(?:[-+:][\w.-]+)?|v\d+|(?:sha|git)-?[0-9a-f]{7,40}"  # A version or an address.
     r"|\d{4}-\d\d-\d\d[\dT:.+Z-]*"
     r"|[a-z][a-z0-9+]*://[^?#]*|[.~]{0,2}(?:/[a-z0-9_.-]+)+/?|[a-z][a-z_.-]*(?:/[a-z][a-z0-9_.-]*)+"
 )
-UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_WORD = re.compile(r"[A-Z]?[a-z]{3,}")
-_VOWEL = re.compile(r"[aeiouy]", re.IGNORECASE)
-_SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
-_SEGMENT = re.compile(r"[A-Za-z0-9+]{8,}")
+UUID = lazy_regex(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_WORD = lazy_regex(r"[A-Z]?[a-z]{3,}")
+_VOWEL = lazy_regex(r"[aeiouy]", re.IGNORECASE)
+_SYLLABLE = lazy_regex(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
+_SEGMENT = lazy_regex(r"[A-Za-z0-9+]{8,}")
 
 
 def is_state(value: str) -> bool:

@@ -11,6 +11,7 @@ from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from roundsman.errors import NotFoundError
+from roundsman.startup import loading
 from roundsman.web.error_responses import MethodNotAllowedError, response_for
 from roundsman.web.request import Request, active_request
 from roundsman.web.responses import SECURITY_HEADERS
@@ -63,11 +64,7 @@ def all_routes() -> list[Route]:
 
 def _resolver_for(request: Request) -> APIGatewayHttpResolver:
     """A resolver holds the state of one request, and the local stack serves many at once, so each gets its own."""
-    with _importing:
-        for prefix, module in _MODULES:
-            if request.path.startswith(prefix) and request.method not in _methods_at(request.path):
-                _import_routes(module)
-
+    _import_routes_for(request.method, request.path)
     resolver = APIGatewayHttpResolver(debug=False)  # Debug mode would print each event, with its token.
     resolver.current_event = request.event  # `resolve` sets this only on the class, which all threads share.
     resolver.exception_handler(Exception)(lambda error: response_for(error, request))
@@ -88,8 +85,16 @@ def _methods_at(path: str) -> set[str]:
     return {method for each in routes_at(path) for method in each.methods}
 
 
+def _import_routes_for(method: str, path: str) -> None:
+    with _importing:
+        for prefix, module in _MODULES:
+            if path.startswith(prefix) and method not in _methods_at(path):
+                _import_routes(module)
+
+
 @cache
 def _import_routes(name: str) -> None:
-    module = import_module(f"roundsman.web.{name}")
-    for child in pkgutil.iter_modules(getattr(module, "__path__", [])):
-        import_module(f"{module.__name__}.{child.name}")
+    with loading():
+        module = import_module(f"roundsman.web.{name}")
+        for child in pkgutil.iter_modules(getattr(module, "__path__", [])):
+            import_module(f"{module.__name__}.{child.name}")
