@@ -217,4 +217,5 @@ def _duration(run: Run) -> str:
 
 
 def _cost(run: Run) -> str:
-    return "cost unknown" if run.cost_usd is None else dollars(run.cost_usd)
+    own = "cost unknown" if run.cost_usd is None else dollars(run.cost_usd)
+    return f"{own} + {dollars(run.inherited_cost_usd)} earlier" if run.inherited_cost_usd else own

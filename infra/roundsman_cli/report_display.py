@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.table import Column, Table
 
-from roundsman.domain.money import dollars
+from roundsman.domain.money import dollars_and_unpriced
 from roundsman.runs.report.schema import Report, RunFigures
 from roundsman.runs.report.wording import location, share_right, wait
 from roundsman.web.console.formatting import pluralize
@@ -46,8 +46,7 @@ def show_report(report: Report) -> None:
 
 
 def _cost(figures: RunFigures) -> str:
-    is_partly_priced = figures.unpriced_runs and figures.cost_usd is not None
-    return dollars(figures.cost_usd) + (f" + {figures.unpriced_runs:,} unpriced" if is_partly_priced else "")
+    return dollars_and_unpriced(figures.cost_usd, figures.unpriced_runs)
 
 
 def _right(figures: RunFigures) -> str:

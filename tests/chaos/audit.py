@@ -182,7 +182,7 @@ def budgets_settle_exactly(facts):
     for agent in facts.catalog.agents:
         for date, started in facts.by_day(agent).items():
             day, cost = limits.read_day(date, agent.name), sum(map(_cost, started))
-            if day.runs != len(started) or day.reserved_usd or abs(day.spent_usd - cost) > _CENT_FRACTION:
+            if day.runs != len(started) or day.reserved_usd or abs(day.committed_usd - cost) > _CENT_FRACTION:
                 yield f"{agent.name} made {len(started)} runs for ${cost}, and its day says {day}"
     for run in facts.runs:
         transcript = facts.transcripts[run.id]

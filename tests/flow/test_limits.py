@@ -128,7 +128,8 @@ def test_the_budget_holds_when_thirty_runs_start_at_once(system, model, budget, 
 
 def test_a_model_with_no_known_price_costs_the_estimate(system):
     assert system.run(model="openai-chat:homemade").cost_usd is None
-    assert limits.read_day(now().date(), "looker").spent_usd == 0.10
+    today = limits.read_day(now().date(), "looker")
+    assert (today.committed_usd, today.spent_usd, today.unpriced_runs) == (0.10, 0, 1)
 
 
 def test_transaction_conflicts_are_retried(system, stack):

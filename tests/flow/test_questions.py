@@ -134,7 +134,7 @@ def test_a_new_finding_from_a_question_does_not_cancel_the_run_that_an_incident_
 
 def test_a_question_that_is_not_answered_says_why_and_tells_nobody_else(system, stack, model):
     model.script(finding(), LOOK)
-    parent = investigated(system, max_rounds=1, daily_cap=4)
+    parent = investigated(system, max_rounds=1, daily_cap=5)
     before = incidents.load(parent.incident_id)
     exhausted = asked(system, parent)
     assert (model.requests[-1].tool_choice, "Answer now" in model.requests[-1].last_text) == ("auto", True)

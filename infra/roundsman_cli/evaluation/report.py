@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.table import Column, Table
 
-from roundsman.domain.money import dollars
+from roundsman.domain.money import dollars_in_all
 from roundsman_cli.evaluation.results import Result, Scorecard
 from roundsman_cli.terminal import out, say, text
 
@@ -40,7 +40,7 @@ def _totals(scorecard: Scorecard, results: Sequence[Result]) -> dict[str, str]:
         "Correct": share(sum(result.correct for result in results)),
         "Top suspect right": share(sum(result.is_top_suspect_right for result in results)),
         "Rounds a case": f"{sum(result.rounds for result in results) / max(1, len(results)):.1f}",
-        "Cost": dollars(scorecard.cost_usd),
+        "Cost": dollars_in_all([run.cost_usd for run in scorecard.runs]),
     }
 
 

@@ -83,10 +83,10 @@ class Scorecard:
 
     candidate: Candidate
     by_case: dict[str, Result] = field(default_factory=dict)
-    _runs: list[Run] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
 
     def add(self, case: Case, trial: Trial) -> None:
-        self._runs += trial.runs
+        self.runs += trial.runs
         if trial.is_finished:
             self.by_case[case.name] = score(case, trial)
 
@@ -97,7 +97,7 @@ class Scorecard:
     @property
     def cost_usd(self) -> float | None:
         """With that of unfinished cases. None where a model's price is not known."""
-        return _cost_of(self._runs)
+        return _cost_of(self.runs)
 
     def as_json(self) -> dict[str, Any]:
         results = self.results

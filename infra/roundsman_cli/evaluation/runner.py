@@ -11,7 +11,7 @@ from typing import Literal
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from roundsman.domain.money import dollars
+from roundsman.domain.money import dollars_in_all
 from roundsman_cli.evaluation.budget import Budget
 from roundsman_cli.evaluation.candidates import Candidate
 from roundsman_cli.evaluation.cases import Case, Replay
@@ -49,7 +49,8 @@ def evaluate(cases: Sequence[Case], candidates: Sequence[Candidate], *, limit_us
             for future in as_completed(list(pending)):
                 record(future)
                 results = [result for scorecard in scorecards for result in scorecard.by_case.values()]
-                summary = f"{sum(result.correct for result in results)} correct, {dollars(budget.spent_usd)}"
+                costs = [run.cost_usd for scorecard in scorecards for run in scorecard.runs]
+                summary = f"{sum(each.correct for each in results)} correct, {dollars_in_all(costs)}"
                 progress.update(bar, completed=len(results), description=summary)
         except KeyboardInterrupt:
             budget.cancel()

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import get_args
 
-from roundsman.domain.money import dollars
+from roundsman.domain.money import dollars, dollars_in_all
 from roundsman.runs.admission.budget import ESTIMATE_USD
 from roundsman_cli.evaluation.past.comparison import Change, Compared, Comparison, Side
 from roundsman_cli.evaluation.past.plan import LeftOut, Plan
 from roundsman_cli.evaluation.report import format_share, show_table
-from roundsman_cli.evaluation.results import total_usd
 from roundsman_cli.terminal import err, say
 
 
@@ -68,7 +67,7 @@ def _totals(sides: Sequence[Side], scored: int) -> dict[str, str]:
     return {
         "Correct": format_share(sum(bool(side.correct) for side in sides), scored) if scored else "-",
         "Rounds a case": f"{sum(side.rounds for side in sides) / len(sides):.1f}",
-        "Cost": dollars(total_usd(side.cost_usd for side in sides)),
+        "Cost": dollars_in_all([side.cost_usd for side in sides]),
     }
 
 

@@ -163,11 +163,18 @@ def with_result(
             incident = incident.but(finding=finding, result=result, entity=finding.entity, scope=finding.scope)
     elif result.kind in ("failed", "exhausted") and _is_dismissal_outdated(incident):
         incident = incident.but(finding=None, result=result)
-    elif not incident.finding and (result.kind not in ("no_op", "cancelled") or not incident.result):
+    elif not incident.finding and _replaces(result, incident.result):
         incident = incident.but(result=result)
     # The headline of a failed or exhausted run already begins with its agent.
     text = result.headline if result.kind in ("failed", "exhausted") else f"{result.agent}: {result.headline}"
     return logged(incident.but(updated_at=at), at, "run_ended", text, result.run_id)
+
+
+def _replaces(result: Result, shown: Result | None) -> bool:
+    """An agent that has nothing to report has got over its own failure or limit, but not another agent's."""
+    if shown is None or result.kind not in ("no_op", "cancelled"):
+        return True
+    return result.kind == "no_op" and result.agent == shown.agent
 
 
 def _is_dismissal_outdated(incident: IncidentRecord) -> bool:

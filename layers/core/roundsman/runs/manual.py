@@ -11,7 +11,6 @@ from roundsman.domain.values import digest, now
 from roundsman.errors import ConflictError, UserError
 from roundsman.incidents import records as incidents
 from roundsman.runs import cards, questions, records
-from roundsman.runs.admission import budget
 from roundsman.runs.admission.admit import admit
 from roundsman.runs.admission.firing import Firing, child_firing
 from roundsman.runs.loop.endings import advice, raised_cap
@@ -19,7 +18,6 @@ from roundsman.runs.run import Run
 from roundsman.runs.transcript import read_transcript
 from roundsman.sources.files.records import MAX_NAME
 from roundsman.store.events import entities as pushed_entities
-from roundsman.store.limits import run_of_firing
 
 
 def start_run(
@@ -78,13 +76,8 @@ def continue_run(run_id: str, max_rounds: int | None = None, *, by: str | None =
     limits = {"max_rounds": cap, "daily_cap": today.daily_cap, "daily_budget_usd": today.daily_budget_usd}
     firing_id = digest("continue", run.id, run.continued_by or "")
     firing = child_firing(exhausted, firing_id, spec.agent.model_copy(update=limits), "continue", by)
-    reason = budget.limit_reached(firing.agent, budget.read_today(firing.agent), spare_last_fifth=False)
-    if reason and not run_of_firing(firing.id):
-        raise _limit_error(run.agent, reason)
     child = _start(firing)
     records.update(exhausted, lambda now: now.with_run(continued_by=child.id))
-    if child.status == "skipped":  # Another run took the last place since the check.
-        raise _limit_error(run.agent, child.reason)
     return child
 
 
@@ -126,13 +119,6 @@ def _higher_cap(run: Run, asked: int | None) -> int:
 
 def _firing_id(idempotency_key: str, *request: str) -> str:
     return digest("manual", idempotency_key, *request) if idempotency_key else secrets.token_hex(10)
-
-
-def _limit_error(agent_name: str, reason: str | None) -> ConflictError:
-    limit = "daily cap" if reason == "daily_cap" else "daily budget"
-    return ConflictError(
-        f"{agent_name} has reached its {limit}, so the run was not continued. Raise that, or try after midnight UTC."
-    )
 
 
 def _start(firing: Firing) -> Run:

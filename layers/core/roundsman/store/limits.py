@@ -68,12 +68,26 @@ class Day:
     refused: int = 0
     announced: bool = False
     """A run has told people that a limit was reached."""
+    unpriced_runs: int = 0
+    estimated_usd: float = 0.0
+    """What the unpriced runs count as against the budget. It is not in `spent_usd`."""
+
+    @property
+    def committed_usd(self) -> float:
+        return round(self.spent_usd + self.reserved_usd + self.estimated_usd, 6)
 
 
 def _day(item: Item) -> Day:
-    reserved = float(item.get("reserved", 0))
-    spent = round(item.get("committed", 0) - reserved, 6)
-    return Day(item.get("runs", 0), spent, reserved, item.get("refused", 0), "announced" in item)
+    reserved, estimated = float(item.get("reserved", 0)), float(item.get("estimated", 0))
+    return Day(
+        runs=item.get("runs", 0),
+        spent_usd=round(item.get("committed", 0) - reserved - estimated, 6),
+        reserved_usd=reserved,
+        refused=item.get("refused", 0),
+        announced="announced" in item,
+        unpriced_runs=item.get("unpriced", 0),
+        estimated_usd=estimated,
+    )
 
 
 def _add_to_day(day: date, agent: str, amounts: Item, when: Condition | None = None) -> Write:
@@ -98,14 +112,20 @@ def reserve(day: date, agent: str, estimate_usd: float, *, cap: int, max_committ
     return _add_to_day(day, agent, amounts, within_limits)
 
 
-def settle(run_id: str, day: date, agent: str, estimate_usd: float, cost_usd: float, *, uncount: bool = False) -> None:
-    """Replace a run's reserved cost with its actual cost. A repeat call adds only any increase in the cost."""
-    key, cost, estimate = f"settled#{run_id}", _usd(cost_usd), _usd(estimate_usd)
+def settle(
+    run_id: str, day: date, agent: str, estimate_usd: float, cost_usd: float | None, *, uncount: bool = False
+) -> None:
+    """Replace a run's reserved cost with its actual cost. A repeat call adds only any increase in the cost.
+
+    A run with no known price keeps its estimate, which is counted apart from money spent.
+    """
+    key, estimate = f"settled#{run_id}", _usd(estimate_usd)
+    cost, unpriced = (estimate, {"unpriced": 1, "estimated": estimate}) if cost_usd is None else (_usd(cost_usd), {})
     amounts, unchanged = {"committed": cost - estimate, "reserved": -estimate, "runs": -uncount}, IS_NEW
     while True:
         mark = _table().put(key, _NO_SORT_KEY, {"booked": cost, "expires_at": now() + _RETENTION}, unchanged)
         with suppress(ConditionFailedError):
-            return transact(mark, _add_to_day(day, agent, amounts))
+            return transact(mark, _add_to_day(day, agent, amounts | unpriced))
         booked = _usd((_table().get(key, _NO_SORT_KEY) or {})["booked"])
         if booked >= cost:
             return None

@@ -11,6 +11,7 @@ from typing import Literal
 
 from roundsman.domain.model_names import BUILTIN
 from roundsman.domain.values import digest, now
+from roundsman.errors import ConflictError
 from roundsman.runs import executions, records
 from roundsman.runs.admission import budget
 from roundsman.runs.admission.cooldowns import ActiveCooldown, RecentStarts
@@ -105,6 +106,12 @@ def _refuse(firing: Firing) -> Admission:
     reason = budget.limit_reached(firing.agent, today, spare_last_fifth=firing.spares_cap)
     if not reason:
         raise ConditionFailedError  # A run has ended since, and made room.
+    if firing.started_by == "continue":  # Its parent stays as it is, ready to be continued later.
+        limit = "daily cap" if reason == "daily_cap" else "daily budget"
+        raise ConflictError(
+            f"{firing.agent.name} has reached its {limit}, so the run was not continued. "
+            "Raise that, or try after midnight UTC."
+        )
     if firing.is_manual:
         return _skip(firing, reason)
     if firing.incident_id:

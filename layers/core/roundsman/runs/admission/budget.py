@@ -3,6 +3,7 @@
 from datetime import date
 from typing import Literal
 
+from roundsman.catalog import stored
 from roundsman.catalog.schema import Agent
 from roundsman.domain.values import now
 from roundsman.runs.run import Run
@@ -31,24 +32,33 @@ def limit_reached(agent: Agent, today: limits.Day, *, spare_last_fifth: bool) ->
     """The limit on which `reserve` would fail."""
     if today.runs >= _usable_cap(agent, spare_last_fifth):
         return "daily_cap"
-    committed_usd = round(today.spent_usd + today.reserved_usd, 6)
-    return "budget" if committed_usd > _max_committed_usd(agent, spare_last_fifth) else None
+    return "budget" if today.committed_usd > _max_committed_usd(agent, spare_last_fifth) else None
+
+
+def is_capped(agent_name: str) -> bool:
+    """Whether a new alarm would be refused now."""
+    agents = (agent for agent in stored.load().agents if agent.name == agent_name)
+    return any(limit_reached(agent, read_today(agent), spare_last_fifth=False) for agent in agents)
 
 
 def settle(run: Run) -> None:
     """Swap the estimate for what the run cost, on the day that admitted it. One that joined another run's incident
     gives back its place under the cap too. Any other skipped run reserved nothing."""
     if run.status != "skipped" or run.reason == "joined":
-        cost = ESTIMATE_USD if run.cost_usd is None else run.cost_usd
-        limits.settle(run.id, run.started_at.date(), run.agent, ESTIMATE_USD, cost, uncount=run.reason == "joined")
+        day, has_joined = run.started_at.date(), run.reason == "joined"
+        limits.settle(run.id, day, run.agent, ESTIMATE_USD, run.cost_usd, uncount=has_joined)
 
 
 def _usable_cap(agent: Agent, spare_last_fifth: bool) -> int:
     cap = daily_cap(agent)
-    return cap - cap // 5 if spare_last_fifth else cap
+    return cap - max(cap // 5, 1) if spare_last_fifth else cap
 
 
 def _max_committed_usd(agent: Agent, spare_last_fifth: bool) -> float:
     """A run needs room for its whole estimate. A budget smaller than that is spent one run at a time."""
-    budget = agent.daily_budget_usd * (4 / 5 if spare_last_fifth else 1)
-    return round(budget - (ESTIMATE_USD if budget >= ESTIMATE_USD else _LEAST_USD), 6)
+    budget = agent.daily_budget_usd
+    most = round(budget - (ESTIMATE_USD if budget >= ESTIMATE_USD else _LEAST_USD), 6)
+    if not spare_last_fifth:
+        return most
+    # At least one run's estimate is spared, if the budget has room for two.
+    return round(most - (max(budget / 5, ESTIMATE_USD) if most >= ESTIMATE_USD else most / 5), 6)

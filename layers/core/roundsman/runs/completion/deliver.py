@@ -89,7 +89,7 @@ def _close(checkpoint: Checkpoint, charged: Run) -> Checkpoint:
     count(
         {
             f"Runs{run.status.title()}": 1,
-            "Rounds": run.rounds,
+            "Rounds": run.own_rounds,
             "CostUsd": run.cost_usd or 0,
             "DeliveriesFailed": undelivered,
         }

@@ -15,6 +15,9 @@ class AgentDay(Value):
     runs: int
     daily_cap: int
     spent_usd: float
+    unpriced_runs: int
+    estimated_usd: float
+    """What the runs with no known price count as against the budget. It is not in `spent_usd`."""
     reserved_usd: float
     """For runs that have not ended."""
     daily_budget_usd: float

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from aws_lambda_powertools.event_handler import Response
 from jinja2 import Environment
 
-from roundsman.domain.money import dollars
+from roundsman.domain.money import dollars, dollars_and_unpriced
 from roundsman.domain.values import digest, format_duration, shorten
 from roundsman.errors import NotFoundError
 from roundsman.incidents import wording
@@ -72,6 +72,7 @@ def _templates() -> Environment:
     templates.globals.update(
         assets={name: url(f"/static/{name}", v=digest(_asset_text(name))) for name in _ASSETS},
         can=lambda scope: (caller := current_request().caller) is not None and caller.allows(scope),
+        is_capped=budget.is_capped,
         random_key=secrets.token_hex,
         request=current_request,
         settings=settings,
@@ -82,6 +83,8 @@ def _templates() -> Environment:
         pluralize=formatting.pluralize,
         daily_cap=budget.daily_cap,
         dollars=dollars,
+        dollars_and_unpriced=dollars_and_unpriced,
+        limit_reached=budget.limit_reached,
         duration=format_duration,
         number=formatting.compact_number,
         headline=messages.headline,
