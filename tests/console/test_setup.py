@@ -112,3 +112,15 @@ def test_a_deleted_agents_runs_lead_to_a_page(person, system):
         assert (answer.status_code, 'href="/runs?agent=looker"' in answer.text) == (200, True)
     assert run.id in person.get("/runs?agent=looker").text
     assert person.get("/agents/never-was").status_code == 404
+
+
+def test_an_entry_is_renamed_in_its_form_even_while_a_colleague_edits_it(form, person):
+    theirs = form("/setup/agents/root-cause/edit")
+    taken = form("/setup/agents/root-cause/edit").send(name="triage")
+    assert "There is already a triage" in taken.answer.text.partition('id="name-notes"')[2][:100]
+    assert taken.send(name="deep", max_rounds="9").answer.headers["location"] == "/agents/deep?done=saved"
+    assert (entry("root-cause"), entry()["handoffs"][0]["agent"]) == (None, "deep")
+    assert person.get("/agents/root-cause").headers["location"] == "/agents/deep"
+
+    theirs.send(daily_cap="7").send("/setup/agents/deep/edit")
+    assert [entry("deep")[key] for key in ("max_rounds", "daily_cap", "previous_names")] == [9, 7, ["root-cause"]]

@@ -36,7 +36,7 @@ def test_problem_names_its_file_line_and_key(api):
 def test_entry_is_added_edited_and_deleted(api):
     api.post("/api/catalog/agents", json={"name": "nightly", "preset": "triage", "max_rounds": 3})
     error_of(api.post("/api/catalog/agents", json={"name": "nightly", "prompt": "Look."}), 409)
-    error_of(api.patch(AGENT, json={"name": "daily"}), 400)
+    error_of(api.patch(AGENT, json={"name": "two words"}), 400)
     assert error_of(api.patch(AGENT, json={"max_rounds": 25}), 400)["problems"][0]["path"][-1] == "max_rounds"
 
     api.patch(AGENT, json={"max_rounds": None, "enabled": False})

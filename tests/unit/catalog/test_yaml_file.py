@@ -1,3 +1,4 @@
+import json
 from contextlib import suppress
 
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 from roundsman.catalog.problems import CatalogError
 from roundsman.catalog.schema import SECTIONS
-from roundsman.catalog.yaml_file import to_yaml
+from roundsman.catalog.yaml_file import read_yaml, to_yaml
 from tests.unit.catalog.examples import STARTER, STARTER_FILE, an_agent, checked, problem
 
 TEXT = STARTER_FILE.read_text()
@@ -130,3 +131,17 @@ def test_any_json_is_accepted_or_refused_and_never_crashes(data):
     with suppress(CatalogError):
         document = checked({section: [{"name": "triage", **keys}]}).document
         assert checked(document, {}).document == document
+
+
+def test_json_with_escaped_emoji_reads_as_it_was_written():
+    given = {"skills": [{"name": "a", "body": "\N{FIRE} is written \\ud83d\\udd25"}]}
+    assert read_yaml(json.dumps(given).encode(), "a.json").content == given
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [("```yaml\nagents: []\n```", "Remove any ``` lines"), ('{\n// ours\n"agents": []}', "starts with #, not //")],
+)
+def test_what_was_copied_along_with_a_file_is_named(text, remedy):
+    with pytest.raises(CatalogError, match=remedy):
+        read_yaml(text.encode(), "a.yaml")

@@ -8,6 +8,7 @@ from roundsman.catalog.entries import Entries
 from roundsman.catalog.incident_mutes import kept_on_replace
 from roundsman.catalog.patch import PatchLike, as_patch
 from roundsman.catalog.problems import MAX_PROBLEMS, CatalogError, Problem, suggest
+from roundsman.catalog.renaming import with_renames
 from roundsman.catalog.rules import problems_in, references
 from roundsman.catalog.schema import SECTIONS, Catalog, Document, by_name
 from roundsman.errors import NotFoundError
@@ -25,7 +26,9 @@ class Checked(NamedTuple):
 def check(patch: PatchLike, base_document: Document, replace: bool = False) -> Checked:
     """Raises `CatalogError`, with every problem that it finds."""
     entries = Entries(as_patch(patch))
-    kept = kept_on_replace(base_document, entries.document) if replace else base_document
+    kept = (
+        kept_on_replace(base_document, entries.document) if replace else with_renames(base_document, entries.document)
+    )
     document = _validated(_merged(kept, entries.document), entries)
     return Checked(document, Catalog.model_validate(document), changes_between(base_document, document), entries)
 

@@ -16,6 +16,7 @@ Errors = Iterator[tuple[KeyPath, str]]
 _STATISTIC = re.compile(
     r"SampleCount|Average|Sum|Minimum|Maximum|IQM|(?i:(p|tm|wm|tc|ts)[\d.]+|(tm|wm|tc|ts|pr)\(.*:.*\))"
 )
+_MAX_PREVIOUS_NAMES = 20  # A list of an agent's runs makes a query for each.
 _REQUIRED = {
     "agents": {"prompt": "Say what the agent is to do, or choose a preset."},
     "mcp_servers": {
@@ -47,6 +48,7 @@ _DESTINATION_KEYS: dict[str, tuple[dict[str, str], tuple[str, ...]]] = {
 def problems_in(document: Document) -> Iterator[Problem]:
     names = {section: by_name(document, section) for section in SECTIONS}
     for section, entries in document.items():
+        yield from _reused_names(section, names[section])
         for entry in entries:
             for path, message in _errors(section, entry, names):
                 yield Problem(path=(section, entry["name"], *path), message=message)
@@ -61,6 +63,21 @@ def references(agent: Entry) -> Iterator[tuple[KeyPath, str, str]]:
     for key, section in (("mcp_servers", "mcp_servers"), ("notify", "destinations")):
         for at, name in enumerate(agent.get(key) or ()):
             yield (key, at), section, name
+
+
+def _reused_names(section: str, entries: dict[str, Entry]) -> Iterator[Problem]:
+    """Two entries that had one name would share its runs, counters and threads."""
+    owners: dict[str, str] = {}
+    for name, entry in entries.items():
+        path, previous_names = (section, name, "previous_names"), entry.get("previous_names", ())
+        if len(previous_names) > _MAX_PREVIOUS_NAMES:
+            yield Problem(path=path, message=f"Keep {_MAX_PREVIOUS_NAMES} at most. Remove some, but not the first.")
+        for old in previous_names:
+            if owners.setdefault(old, name) != name:
+                yield Problem(path=path, message=f"{old} is also a previous name of {owners[old]}. Keep it in one.")
+            elif old in entries and old != name:
+                message = f"{old} was renamed to {name}. Use another name, or remove it from {name}'s previous_names."
+                yield Problem(path=(section, old, "name"), message=message)
 
 
 def _errors(section: str, entry: Entry, names: dict[str, dict[str, Entry]]) -> Errors:

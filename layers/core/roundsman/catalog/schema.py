@@ -26,8 +26,24 @@ Cooldown = Annotated[Duration, lasting("0s", "7d")]
 MuteDuration = Annotated[Duration, lasting("1m", "31d")]
 
 
-class Trigger(Value):
+class Named(Value):
+    """An entry that can be renamed."""
+
     name: Name
+    previous_names: Names = ()
+    """Oldest first. Runs that started before a rename know the entry by one of these."""
+
+    @property
+    def id(self) -> str:
+        """Its first name. Counters, cooldowns and incidents are stored under this, so a rename does not reset them."""
+        return self.previous_names[0] if self.previous_names else self.name
+
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset([self.name, *self.previous_names])
+
+
+class Trigger(Named):
     alarms: Lines = ()
     aws_events: tuple[AwsEventKind, ...] = ()
     match: Match | None = None
@@ -77,8 +93,7 @@ class Handoff(Value):
     cooldown: Cooldown = timedelta(minutes=30)
 
 
-class Agent(Value):
-    name: Name
+class Agent(Named):
     project: Annotated[str, line(64)] = "Default"
     trigger: Name | None = None
     enabled: bool = True
@@ -104,6 +119,9 @@ class Agent(Value):
         rounds = DEFAULT_ROUNDS_WITH_MCP if keys.get("mcp_servers") else DEFAULT_ROUNDS
         return {"max_rounds": rounds, **with_preset(keys)}
 
+    def notifies(self, destination: "Destination") -> bool:
+        return self.notify is None or not destination.names.isdisjoint(self.notify)
+
 
 class CatalogEntity(Value):
     """Where an entity's evidence is, when its alarm does not say."""
@@ -119,8 +137,7 @@ class CatalogEntity(Value):
     calls: Lines = ()
 
 
-class McpServer(Value):
-    name: Name
+class McpServer(Named):
     url: fields.Address
     token: fields.Reference | None = None
     headers: fields.Headers = {}
@@ -129,10 +146,9 @@ class McpServer(Value):
     timeout: Annotated[Duration, lasting("1s", "1m")] = timedelta(seconds=20)
 
 
-class SourceEntry(Value):
+class SourceEntry(Named):
     """A system outside AWS that evidence is read from."""
 
-    name: Name
     type: Literal["kubernetes", "prometheus", "loki"]
     url: fields.SourceAddress | None = None
     token: fields.Reference | None = None
@@ -146,16 +162,14 @@ class SourceEntry(Value):
     """Its name or ARN. EKS gives the address and CA, and the function's role signs in."""
 
 
-class Skill(Value):
+class Skill(Named):
     """A runbook, which an agent loads by name."""
 
-    name: Name
     description: Annotated[str, prose(1000)] = ""
     body: Annotated[str, prose(50_000)]
 
 
-class Destination(Value):
-    name: Name
+class Destination(Named):
     type: Literal["slack", "sns", "webhook", "pagerduty"]
     url: fields.Reference | None = None
     signing_key: fields.Reference | None = None
@@ -175,8 +189,7 @@ class Destination(Value):
     """The incidents that it is told of. None is all of them."""
 
 
-class Mute(Value):
-    name: Name
+class Mute(Named):
     match: Match
     alarm_ids: fields.Lines = ()
     """If any are given, it mutes only these of the alarms that it matches."""
@@ -210,11 +223,14 @@ class Catalog(Value):
         labels = (each.match.labels for each in entries if each.match)
         return {(key, glob) for each in labels for key, globs in each.items() for glob in globs}
 
+    def find_agent(self, name: str) -> Agent | None:
+        """By its name, or a previous one."""
+        return next((agent for agent in self.agents if name == agent.name or name in agent.previous_names), None)
+
     def agent(self, name: str) -> Agent:
-        agents = {agent.name: agent for agent in self.agents}
-        if name not in agents:
-            raise NotFoundError(f"There is no agent named {name}. {suggest(name, agents)}")
-        return agents[name]
+        if agent := self.find_agent(name):
+            return agent
+        raise NotFoundError(f"There is no agent named {name}. {suggest(name, [each.name for each in self.agents])}")
 
     def trigger(self, name: str) -> Trigger:
         triggers = {trigger.name: trigger for trigger in self.triggers}

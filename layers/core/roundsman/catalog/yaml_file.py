@@ -4,6 +4,8 @@ A file is read from the parser's events rather than by `yaml.load`, which forget
 keys win, and takes `no` for a boolean.
 """
 
+import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +21,8 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _MAX_KEYS = 100
 # libyaml compares each %TAG with all before it, and gives no event until it has read the last.
 _MAX_DIRECTIVES = 100
+_JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
+_BACKSLASH_OR_SURROGATES = re.compile(rb"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
 _QUOTE_GLOBS = 'Put quotes around a value that starts with *, as in "*".'
 _REMEDIES = {
     "alias": _QUOTE_GLOBS,
@@ -39,7 +43,7 @@ def read_yaml(data: bytes, filename: str) -> Patch:
         message = "YAML tags are not supported. Remove the %TAG lines."
     else:
         try:
-            return _Reader(yaml.parse(data, Loader=yaml.CSafeLoader), filename).read()
+            return _Reader(yaml.parse(_without_surrogates(data), Loader=yaml.CSafeLoader), filename).read()
         except yaml.MarkedYAMLError as error:
             line, message = _explained(error, data)
         except ReaderError as error:
@@ -48,12 +52,21 @@ def read_yaml(data: bytes, filename: str) -> Patch:
     raise CatalogError([Problem(file=filename, line=line, message=message)])
 
 
+def _without_surrogates(data: bytes) -> bytes:
+    """JSON escapes an emoji as two surrogates, for which libyaml says "invalid Unicode character escape code"."""
+    if not _JSON_START.match(data):
+        return data
+    return _BACKSLASH_OR_SURROGATES.sub(lambda it: json.loads(b'"%s"' % it[1]).encode() if it[1] else it[0], data)
+
+
 def _explained(error: yaml.MarkedYAMLError, data: bytes) -> tuple[int | None, str]:
     """The line to fix, and how. Not `str(error)`, which quotes the line and any secret on it."""
     what = " ".join(filter(None, [error.problem, error.context]))
     remedy = next((remedy for sign, remedy in _REMEDIES.items() if sign in what), "Check the indentation.")
     if b"```" in data and "cannot start any token" in what:
         remedy = f"Remove any ``` lines that were copied with it. {remedy}"
+    if re.search(rb"(?m)^[ \t]*//", data):
+        remedy += " A comment starts with #, not //."
     if "\N{NO-BREAK SPACE}".encode() in data:
         remedy += " The file has no-break spaces, as pasted text often does: make them plain spaces."
     unclosed = "flow" in what or "quoted scalar" in what or "simple key" in what

@@ -166,14 +166,14 @@ class IncidentRecord(Incident):
     calls: tuple[tuple[str, str], ...] = ()
     """The calls that lead from its alarmed entities to the cause."""
     assignments: dict[str, Assignment] = {}
-    """By agent."""
+    """By the id of the agent, which is its first name."""
     checked_under: str = ""
     """A digest of the catalog and limits under which its assignments were made to wait."""
     muted_until: datetime | None = None
     """While this is set, it starts no run and sends no message."""
     recoveries: int = 0
     notified: dict[str, Notified] = {}
-    """By destination."""
+    """By the id of the destination."""
     notify_at: datetime | None = None
     """When to check that its runs and destinations reflect its status."""
     notify_attempts: int = 0

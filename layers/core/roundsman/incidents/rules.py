@@ -70,9 +70,9 @@ def without_alarm(incident: IncidentRecord, alarm_id: str) -> IncidentRecord:
 
 
 def with_wait(
-    incident: IncidentRecord, agent: str, waiting_for: WaitingFor, until: datetime, at: datetime
+    incident: IncidentRecord, agent: str, waiting_for: WaitingFor, until: datetime, at: datetime, *, name: str = ""
 ) -> IncidentRecord:
-    """Only an agent that owes it a run can wait."""
+    """Only an agent that owes it a run can wait. `agent` is its id, and `name` what the history calls it."""
     before = incident.waiting.get(agent)
     if not before:
         return incident
@@ -80,7 +80,7 @@ def with_wait(
     if waiting_for == before.waiting_for or waiting_for == "grouping":
         return incident
     incident = incident.but(notify_at=at) if waiting_for in LIMITS else incident
-    return logged(incident, at, "waiting", f"{agent} is waiting for {_WAITING_FOR[waiting_for]}.")
+    return logged(incident, at, "waiting", f"{name or agent} is waiting for {_WAITING_FOR[waiting_for]}.")
 
 
 def with_mute(
@@ -117,7 +117,14 @@ def without_agent(incident: IncidentRecord, agent: str) -> IncidentRecord:
 
 
 def with_run(
-    incident: IncidentRecord, run_id: str, agent: str, project: str, at: datetime, *, gives_way: bool = False
+    incident: IncidentRecord,
+    run_id: str,
+    agent: str,
+    project: str,
+    at: datetime,
+    *,
+    name: str = "",
+    gives_way: bool = False,
 ) -> IncidentRecord:
     """The run began `at`. One that `gives_way` is not needed if the incident has another run of the same agent."""
     is_taken = gives_way and incident.assignments.get(agent, Assignment()).run_id
@@ -130,7 +137,7 @@ def with_run(
     incident = incident.but(
         run_ids=(*incident.run_ids, run_id)[-_MAX_RUNS:], projects=tuple(dict.fromkeys([*incident.projects, project]))
     )
-    return logged(incident, at, "run_started", f"{agent} started.", run_id)
+    return logged(incident, at, "run_started", f"{name or agent} started.", run_id)
 
 
 def without_run(incident: IncidentRecord, run_id: str, at: datetime) -> IncidentRecord:
@@ -149,10 +156,10 @@ def with_result(
     """A run has ended. With `retry_at`, it failed, and its agent owes the incident another."""
     if any(entry.kind == "run_ended" and entry.run_id == result.run_id for entry in incident.history):
         return incident
-    if incident.assignments.get(result.agent, Assignment()).run_id == result.run_id:
+    if agent := next((agent for agent, each in incident.assignments.items() if each.run_id == result.run_id), None):
         ended = Assignment(run_id=result.run_id, has_ended=True, dismissed_at=None if result.next_step else at)
         retry = Assignment(waiting_for="cooldown", until=retry_at)
-        incident = _assigned(incident, result.agent, retry if retry_at else ended)
+        incident = _assigned(incident, agent, retry if retry_at else ended)
     if finding:
         # A person who handled the incident has not seen a different finding from a run that began afterwards.
         is_new = finding.digest() != (incident.finding and incident.finding.digest())

@@ -72,7 +72,7 @@ def continue_run(run_id: str, max_rounds: int | None = None, *, by: str | None =
             return child
 
     # It goes on as the agent that it began as, but under today's limits.
-    today = next((agent for agent in stored.load().agents if agent.name == run.agent), spec.agent)
+    today = stored.load().find_agent(run.agent) or spec.agent
     limits = {"max_rounds": cap, "daily_cap": today.daily_cap, "daily_budget_usd": today.daily_budget_usd}
     firing_id = digest("continue", run.id, run.continued_by or "")
     firing = child_firing(exhausted, firing_id, spec.agent.model_copy(update=limits), "continue", by)

@@ -143,7 +143,7 @@ def _check_can_continue(asked: Transcript) -> None:
 def _firing(firing_id: str, asked: Transcript, question: str, by: str) -> Firing:
     """It goes on as the agent that it began as, but under today's limits."""
     run, spec = asked.checkpoint.run, asked.checkpoint.state.spec
-    today = next((agent for agent in stored.load().agents if agent.name == run.agent), spec.agent)
+    today = stored.load().find_agent(run.agent) or spec.agent
     limits = {name: getattr(today, name) for name in ("max_rounds", "daily_cap", "daily_budget_usd")}
     # The prompt cache and signed thinking belong to the language model that has replied so far, if one has.
     model = run.model if asked.steps and run.model not in BUILTIN else today.model or settings().model

@@ -1,10 +1,14 @@
 """Loads, updates and lists runs."""
 
+import heapq
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
+from itertools import groupby
 from typing import Literal
 
+from roundsman.catalog import stored
 from roundsman.domain.period import Period
 from roundsman.errors import NotFoundError
 from roundsman.runs.checkpoint import Checkpoint, RunState
@@ -79,25 +83,33 @@ def list_runs(
     """Newest first. `entity`, in any letter case, is the one that a finding blames or that woke the run.
 
     `blamed_only` leaves out the findings that it woke and that blame another.
-    `since` and `until` go by when a run started.
+    `since` and `until` go by when a run started. `agent` includes its runs under previous names.
     """
     states: Collection[str] = [status] if status else ["finding"] if verdict or rated else []
     if status == "concluded":
         states = ["finding", "no_op", "answer"]
 
+    found = stored.load().find_agent(agent) if agent else None
+    names: Collection[str | None] = found.names if found else [agent]
+
     def is_wanted(run: Run) -> bool:
         has_verdict = not verdict or (run.finding is not None and run.finding.verdict == verdict.strip().lower())
         has_state = not states or (run.outcome or run.status) in states
         pairs = [
-            (agent, run.agent),
             (project, run.project),
             (kind, kind_of(run.status, run.started_by)),
             (rated, run.feedback and ("right" if run.feedback.correct else "wrong")),
         ]
-        return has_state and has_verdict and all(not wanted or wanted == actual for wanted, actual in pairs)
+        is_by_agent = not agent or run.agent in names
+        return (
+            is_by_agent
+            and has_state
+            and has_verdict
+            and all(not wanted or wanted == actual for wanted, actual in pairs)
+        )
 
-    rows = store.newest(
-        agent=agent,
+    newest = partial(
+        store.newest,
         entity=entity,
         states=states,
         before=cursor,
@@ -105,7 +117,8 @@ def list_runs(
         subject_only=blamed_only,
         period=Period(since, until),
     )
-    return _page(rows, limit, is_wanted)
+    rows = heapq.merge(*(newest(agent=name) for name in names), key=lambda row: row.cursor, reverse=True)
+    return _page((next(same) for _, same in groupby(rows, lambda row: row.cursor)), limit, is_wanted)
 
 
 def kind_of(status: str, started_by: str) -> Kind:

@@ -39,6 +39,8 @@ class Delivery(Value):
 class Run(Value):
     id: str
     agent: str
+    agent_first_name: str | None = None
+    """Only if the agent had been renamed when the run started."""
     project: str
     entity: str | None
     """The entity that woke it. A scheduled run has none."""
@@ -99,6 +101,10 @@ class Run(Value):
     superseded: bool = False
     """A later run of its chain has taken its place on the Overview."""
     handled: bool = False
+
+    @property
+    def agent_id(self) -> str:
+        return self.agent_first_name or self.agent
 
     @property
     def subject(self) -> str | None:

@@ -41,7 +41,7 @@ def projects(catalog: Catalog) -> list[str]:
 
 def today(agents: Iterable[Agent]) -> list[tuple[Agent, limits.Day]]:
     days = limits.read_days(now().date())
-    return [(agent, days.get(agent.name, limits.Day())) for agent in agents]
+    return [(agent, days.get(agent.id, limits.Day())) for agent in agents]
 
 
 def runs_by_id(run_ids: Iterable[str]) -> dict[str, Run]:

@@ -70,7 +70,7 @@ def _pass_cooldown(firing: Firing, at: datetime) -> Admission:
     until = at + cooldown.length
     writes = [record.replace(ActiveCooldown(run_id=firing.id, started_at=at, until=until).model_dump_json(), until)]
     if cooldown.storm_after:
-        storm = limits.read_cooldown(digest(firing.agent.name, cooldown.source, "starts"))
+        storm = limits.read_cooldown(digest(firing.agent.id, cooldown.source, "starts"))
         starts = RecentStarts.model_validate_json(storm.record or "{}")
         recent = starts.within(cooldown.length, at)
         if len(recent) >= cooldown.storm_after and starts.last_run_id:
@@ -81,7 +81,7 @@ def _pass_cooldown(firing: Firing, at: datetime) -> Admission:
 
 
 def _read_cooldown(firing: Firing, cooldown: Cooldown) -> tuple[limits.CooldownRecord, ActiveCooldown | None]:
-    record = limits.read_cooldown(digest(firing.agent.name, cooldown.source, f"entity {firing.entity_key}"))
+    record = limits.read_cooldown(digest(firing.agent.id, cooldown.source, f"entity {firing.entity_key}"))
     return record, ActiveCooldown.model_validate_json(record.record) if record.record else None
 
 
@@ -109,15 +109,15 @@ def _refuse(firing: Firing) -> Admission:
     if firing.started_by == "continue":  # Its parent stays as it is, ready to be continued later.
         limit = "daily cap" if reason == "daily_cap" else "daily budget"
         raise ConflictError(
-            f"{firing.agent.name} has reached its {limit}, so the run was not continued. "
+            f"{firing.agent.id} has reached its {limit}, so the run was not continued. "
             "Raise that, or try after midnight UTC."
         )
     if firing.is_manual:
         return _skip(firing, reason)
     if firing.incident_id:
-        return _skip(firing, reason, limits.count_refusal(day, firing.agent.name, first=False))
+        return _skip(firing, reason, limits.count_refusal(day, firing.agent.id, first=False))
     first = not today.announced
-    return _skip(firing, reason, limits.count_refusal(day, firing.agent.name, first=first), announce=first)
+    return _skip(firing, reason, limits.count_refusal(day, firing.agent.id, first=first), announce=first)
 
 
 def _skip(firing: Firing, reason: SkipReason, *writes: Write, announce: bool = False) -> Admission:

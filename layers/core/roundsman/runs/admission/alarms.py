@@ -79,7 +79,7 @@ def wake(alarms: Sequence[Alarm], catalog: Catalog) -> list[Admission]:
     deadline, has_deferred = time.monotonic() + ADMISSION_SECONDS, False
     for batch in in_batches(alarms):
         woken = [woken_by(alarm, catalog) if alarm.state == "firing" else [] for alarm in batch]
-        projects = [{agent.name: agent.project for agent, _ in pairs} for pairs in woken]
+        projects = [{agent.id: agent.project for agent, _ in pairs} for pairs in woken]
         checked: dict[str, IncidentRecord] = {}  # For mutes, which takes a look at each of an incident's alarms.
         for alarm, pairs, accepted in zip(batch, woken, accept(list(zip(batch, projects, strict=True))), strict=True):
             has_deferred |= accepted.is_deferred
@@ -105,7 +105,7 @@ def wake(alarms: Sequence[Alarm], catalog: Catalog) -> list[Admission]:
 def _admit(
     alarm: Alarm, accepted: Accepted, incident: IncidentRecord, agent: Agent, trigger: Trigger
 ) -> tuple[Admission, IncidentRecord]:
-    state, assigned = accepted.state, incident.assignments.get(agent.name, Assignment())
+    state, assigned = accepted.state, incident.assignments.get(agent.id, Assignment())
     if state.latest.state == "firing" and assigned.waiting_for not in (None, "grouping"):
         alarm = state.latest  # An old firing that arrives late must not take the run that the present one is owed.
     firing = alarm_firing(agent, trigger, [alarm], state, state.incident_id or incident.id)
@@ -121,20 +121,22 @@ def record_start(firing: Firing) -> IncidentRecord:
     run, agent = records.load(firing.id).run, firing.agent
     incidents.update_alarm(
         alarm_id(firing.focus.alarms[0]),
-        lambda state: state.with_run(agent.name, revision(agent), run.id, run.started_at),
+        lambda state: state.with_run(agent.id, revision(agent), run.id, run.started_at),
     )
     return incidents.update(run.incident_id or "", partial(with_start, run))
 
 
 def with_start(run: Run, incident: IncidentRecord) -> IncidentRecord:
     gives_way = run.gives_way_in(incident.id)
-    return rules.with_run(incident, run.id, run.agent, run.project, run.started_at, gives_way=gives_way)
+    return rules.with_run(
+        incident, run.id, run.agent_id, run.project, run.started_at, name=run.agent, gives_way=gives_way
+    )
 
 
 def _record(admission: Admission, firing: Firing, incident: IncidentRecord) -> IncidentRecord:
     """A firing that got no run is grouped first, since another incident's run may explain it."""
     if admission.result == "started":
         return record_start(firing)
-    if admission.result == "repeat" or firing.agent.name not in incident.waiting or incident.is_grouped:
+    if admission.result == "repeat" or firing.agent.id not in incident.waiting or incident.is_grouped:
         return incident
-    return incidents.update(incident.id, lambda it: rules.with_wait(it, firing.agent.name, "grouping", now(), now()))
+    return incidents.update(incident.id, lambda it: rules.with_wait(it, firing.agent.id, "grouping", now(), now()))

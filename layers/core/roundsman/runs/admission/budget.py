@@ -20,12 +20,12 @@ def daily_cap(agent: Agent) -> int:
 
 
 def read_today(agent: Agent) -> limits.Day:
-    return limits.read_day(now().date(), agent.name)
+    return limits.read_day(now().date(), agent.id)
 
 
 def reserve(agent: Agent, day: date, *, spare_last_fifth: bool) -> Write:
     cap, max_usd = _usable_cap(agent, spare_last_fifth), _max_committed_usd(agent, spare_last_fifth)
-    return limits.reserve(day, agent.name, ESTIMATE_USD, cap=cap, max_committed_usd=max_usd)
+    return limits.reserve(day, agent.id, ESTIMATE_USD, cap=cap, max_committed_usd=max_usd)
 
 
 def limit_reached(agent: Agent, today: limits.Day, *, spare_last_fifth: bool) -> Literal["daily_cap", "budget"] | None:
@@ -37,7 +37,7 @@ def limit_reached(agent: Agent, today: limits.Day, *, spare_last_fifth: bool) ->
 
 def is_capped(agent_name: str) -> bool:
     """Whether a new alarm would be refused now."""
-    agents = (agent for agent in stored.load().agents if agent.name == agent_name)
+    agents = (agent for agent in stored.load().agents if agent.id == agent_name)
     return any(limit_reached(agent, read_today(agent), spare_last_fifth=False) for agent in agents)
 
 
@@ -46,7 +46,7 @@ def settle(run: Run) -> None:
     gives back its place under the cap too. Any other skipped run reserved nothing."""
     if run.status != "skipped" or run.reason == "joined":
         day, has_joined = run.started_at.date(), run.reason == "joined"
-        limits.settle(run.id, day, run.agent, ESTIMATE_USD, run.cost_usd, uncount=has_joined)
+        limits.settle(run.id, day, run.agent_id, ESTIMATE_USD, run.cost_usd, uncount=has_joined)
 
 
 def _usable_cap(agent: Agent, spare_last_fifth: bool) -> int:

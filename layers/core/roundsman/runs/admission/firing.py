@@ -82,6 +82,7 @@ class Firing:
         run = Run(
             id=self.id,
             agent=self.agent.name,
+            agent_first_name=next(iter(self.agent.previous_names), None),
             project=self.agent.project,
             entity=self.entity,
             scope=self.scope,
@@ -129,7 +130,7 @@ def child_firing(parent: Checkpoint, firing_id: str, agent: Agent, started_by: S
 
 
 def revision(agent: Agent) -> str:
-    return digest(agent.model_dump_json())
+    return digest(agent.model_dump_json(exclude={"previous_names"}))
 
 
 def alarm_firing(
@@ -137,15 +138,15 @@ def alarm_firing(
 ) -> Firing:
     """`state` is that of the first alarm, whose entity the run is for."""
     first, at, agent_revision = alarms[0], now(), revision(agent)
-    until = state.flapping_until(agent.name, agent_revision, trigger.cooldown, at)
+    until = state.flapping_until(agent.id, agent_revision, trigger.cooldown, at)
     return Firing(
-        id=digest(agent.name, alarm_id(first), f"{first.time.timestamp():.6f}"),
+        id=digest(agent.id, alarm_id(first), f"{first.time.timestamp():.6f}"),
         agent=agent,
         started_by="alarm",
         entity=first.entity,
         focus=focus_on(alarms, trigger.window),
-        cooldown=Cooldown(f"trigger {trigger.name}", trigger.cooldown, trigger.storm_after),
+        cooldown=Cooldown(f"trigger {trigger.id}", trigger.cooldown, trigger.storm_after),
         incident_id=incident_id,
-        flapping=ActiveCooldown(run_id=state.runs[agent.name].last_id, started_at=at, until=until) if until else None,
-        has_run_often=state.runs_today(agent.name, agent_revision, at) >= RUNS_BEFORE_FLAPPING,
+        flapping=ActiveCooldown(run_id=state.runs[agent.id].last_id, started_at=at, until=until) if until else None,
+        has_run_often=state.runs_today(agent.id, agent_revision, at) >= RUNS_BEFORE_FLAPPING,
     )

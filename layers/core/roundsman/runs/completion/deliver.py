@@ -116,7 +116,7 @@ def _record_past_finding(checkpoint: Checkpoint) -> None:
 
 def _pending_destinations(checkpoint: Checkpoint, incident: IncidentRecord, catalog: Catalog) -> list[Destination]:
     """Those that the agent tells, but for any that is done with, or that an earlier run has told the same."""
-    run, names = checkpoint.run, checkpoint.state.spec.agent.notify
+    run, agent = checkpoint.run, checkpoint.state.spec.agent
     if not run.is_news:
         return []
     states, message = {each.destination: each.state for each in run.deliveries}, message_of(run, incident)
@@ -126,7 +126,7 @@ def _pending_destinations(checkpoint: Checkpoint, incident: IncidentRecord, cata
         if states.get(destination.name) == "retrying"
         or (
             destination.name not in states
-            and (names is None or destination.name in names)
+            and agent.notifies(destination)
             and not incident.muted_until
             and is_routed_to(destination, incident)
             and accepts(destination, message)
@@ -137,7 +137,7 @@ def _pending_destinations(checkpoint: Checkpoint, incident: IncidentRecord, cata
 
 def _is_told_by_another(message: Message, destination: Destination, incident: IncidentRecord) -> bool:
     """If this run sent it and stopped before it recorded that, it still has a delivery to record."""
-    return is_repeat(message, destination, incident) and incident.notified[destination.name].message_id != message.id
+    return is_repeat(message, destination, incident) and incident.notified[destination.id].message_id != message.id
 
 
 def _notify(checkpoint: Checkpoint, incident: IncidentRecord, destination: Destination) -> Checkpoint:
@@ -164,7 +164,10 @@ def _fail_deleted(checkpoint: Checkpoint, catalog: Catalog) -> Checkpoint:
     existing = {destination.name for destination in catalog.destinations}
     for delivery in checkpoint.run.deliveries:
         if delivery.state == "retrying" and delivery.destination not in existing:
-            failed = {"state": "failed", "error": "The destination was deleted before the message was delivered."}
+            failed = {
+                "state": "failed",
+                "error": "The destination was deleted or renamed before the message was delivered.",
+            }
             checkpoint = _record_delivery(checkpoint, delivery.model_copy(update=failed))
     return checkpoint
 

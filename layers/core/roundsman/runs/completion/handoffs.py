@@ -20,7 +20,7 @@ def hand_off(checkpoint: Checkpoint, catalog: Catalog) -> None:
     run, spec = checkpoint.run, checkpoint.state.spec
     if not (finding := run.finding) or finding.is_wrong:
         return
-    targets = {agent.name: agent for agent in catalog.agents if agent.enabled}
+    targets = {name: agent for agent in catalog.agents if agent.enabled for name in agent.names}
     chain = (*run.chain, Link(run_id=run.id, agent=run.agent, verdict=finding.verdict, headline=finding.headline))
     focus = Focus(
         entities=(finding.entity,),
@@ -39,7 +39,7 @@ def hand_off(checkpoint: Checkpoint, catalog: Catalog) -> None:
                 started_by="handoff",
                 entity=finding.entity,
                 focus=focus,
-                cooldown=Cooldown(f"handoff {run.agent}", handoff.cooldown),
+                cooldown=Cooldown(f"handoff {run.agent_id}", handoff.cooldown),
                 handed=finding,
                 parent=run,
                 chain=chain,

@@ -16,7 +16,7 @@ from roundsman.runs.completion.notify import notify
 
 def send_missed_reports(incident: IncidentRecord, destination: Destination) -> bool:
     """False if a run is still delivering, and may or may not get to this destination. Raises `DeliveryError`."""
-    told = incident.notified.get(destination.name)
+    told = incident.notified.get(destination.id)
     if incident.is_withheld or (told and told.content.get("run_id")):
         return True
     if not (incident.status == "open" and destination.match and is_routed_to(destination, incident)):
@@ -51,10 +51,9 @@ def _ended_runs(incident: IncidentRecord, *others: str) -> list[Checkpoint]:
 
 
 def _missed(checkpoint: Checkpoint, destination: Destination) -> bool:
-    was_tried = any(each.destination == destination.name for each in checkpoint.run.deliveries)
+    was_tried = any(each.destination in destination.names for each in checkpoint.run.deliveries)
     return _is_for(checkpoint, destination) and not was_tried
 
 
 def _is_for(checkpoint: Checkpoint, destination: Destination) -> bool:
-    names = checkpoint.state.spec.agent.notify
-    return checkpoint.run.is_news and (names is None or destination.name in names)
+    return checkpoint.run.is_news and checkpoint.state.spec.agent.notifies(destination)

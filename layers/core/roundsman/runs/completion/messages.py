@@ -5,6 +5,7 @@ from itertools import zip_longest
 from typing import Any
 
 from roundsman.brief.parts import Suspect
+from roundsman.catalog.schema import Catalog
 from roundsman.delivery.message import REPORT_KINDS, Message, MessageAlarm
 from roundsman.domain.entities import Scope
 from roundsman.domain.values import digest, now, shorten
@@ -75,8 +76,9 @@ def message_of(run: Run, incident: IncidentRecord) -> Message:
     )
 
 
-def limit_message(incident: IncidentRecord) -> Message:
-    agent = next(name for name, each in incident.waiting.items() if each.waiting_for == incident.waiting_for)
+def limit_message(incident: IncidentRecord, catalog: Catalog) -> Message:
+    agent_id = next(key for key, each in incident.waiting.items() if each.waiting_for == incident.waiting_for)
+    agent = found.name if (found := catalog.find_agent(agent_id)) else agent_id
     suspect = _top_suspect(incident.suspects)
     limit, _ = _LIMITS[incident.waiting_for or ""]
     return _incident_message(
@@ -89,10 +91,10 @@ def limit_message(incident: IncidentRecord) -> Message:
     )
 
 
-def unannounced_recovery(incident: IncidentRecord) -> Message:
+def unannounced_recovery(incident: IncidentRecord, agent: str) -> Message:
     """For an incident that a limit kept waiting, and that recovered before the destination was told of that."""
     headline = "Recovered without being investigated, while a daily cap or budget kept it waiting"
-    return _incident_message(incident, kind="recovered", agent=incident.limited[0], headline=headline)
+    return _incident_message(incident, kind="recovered", agent=agent, headline=headline)
 
 
 def status_message(incident: IncidentRecord, told: Notified) -> Message:

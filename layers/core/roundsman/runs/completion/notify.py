@@ -21,7 +21,7 @@ _LOCK_WAIT_SECONDS, _LOCK_POLL_SECONDS = 5, 0.25
 
 def is_repeat(message: Message, destination: Destination, incident: IncidentRecord) -> bool:
     """Whether the destination has been told the same."""
-    if not (last := incident.notified.get(destination.name)):
+    if not (last := incident.notified.get(destination.id)):
         return False
     return last.status == message.status if message.kind in STATUS_KINDS else last.report == _report(message)
 
@@ -31,7 +31,7 @@ def notify(message: Message, destination: Destination, incident: IncidentRecord)
     with _latest(incident.id, destination, message.id) as latest:
         if is_repeat(message, destination, latest):
             return
-        last = latest.notified.get(destination.name)
+        last = latest.notified.get(destination.id)
         known = last.reference if last and threads.has_threads(destination) else None
         reference = send(message, destination, known)
         if reference:
@@ -51,7 +51,7 @@ def _told(
 ) -> IncidentRecord:
     """`known` is the reference that the message was sent with, and `reference` is the one that came back."""
     status = message.status or incident.status
-    told = last = incident.notified.get(destination.name) or Notified(status=status, report="", message_id="")
+    told = last = incident.notified.get(destination.id) or Notified(status=status, report="", message_id="")
     told = told.but(status=status, message_id=message.id)
     if message.kind not in STATUS_KINDS:
         told = told.but(report=_report(message))
@@ -63,7 +63,7 @@ def _told(
         told = told.but(reference=reference, shown=threads.fingerprint(message, destination))
     elif destination.type == "pagerduty":  # Of several alarms, some may not have their PagerDuty incident yet.
         told = told.but(shown=threads.fingerprint(message, destination) if len(message.alarms) == 1 else "pending")
-    incident = incident.but(notified=incident.notified | {destination.name: told})
+    incident = incident.but(notified=incident.notified | {destination.id: told})
     # The incident may have changed while the message was on its way, and a reply leaves the first message behind.
     if status != incident.status or threads.is_outdated(incident, destination):
         return incident.but(notify_at=min(incident.notify_at or now(), now()))
@@ -79,7 +79,7 @@ def _latest(incident_id: str, destination: Destination, holder: str) -> Iterator
     deadline = time.monotonic() + _LOCK_WAIT_SECONDS
     while time.monotonic() < deadline:
         incident_id = incidents.load(incident_id).id
-        lock = f"{incident_id}#{destination.name}"
+        lock = f"{incident_id}#{destination.id}"
         if deliveries.take_lock(lock, holder, _LOCK_LENGTH):
             try:
                 if (incident := incidents.load(incident_id)).id == incident_id:  # Otherwise it has just been merged.

@@ -32,7 +32,7 @@ def fingerprint(message: Message, destination: Destination) -> str:
 
 
 def is_outdated(incident: IncidentRecord, destination: Destination) -> bool:
-    told = incident.notified.get(destination.name)
+    told = incident.notified.get(destination.id)
     if not (
         told and told.content and (destination.type == "pagerduty" or (told.reference and has_threads(destination)))
     ):
@@ -43,10 +43,10 @@ def is_outdated(incident: IncidentRecord, destination: Destination) -> bool:
 
 def bring_up_to_date(incident: IncidentRecord, destination: Destination) -> None:
     """Raises `DeliveryError`."""
-    told = incident.notified[destination.name]
+    told = incident.notified[destination.id]
 
     def record(change: Callable[[Notified], Notified]) -> None:
-        name = destination.name
+        name = destination.id
         incidents.update(
             incident.id, lambda each: each.but(notified=each.notified | {name: change(each.notified[name])})
         )

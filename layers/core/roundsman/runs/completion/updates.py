@@ -97,16 +97,16 @@ def _untold(incident: IncidentRecord, destination: Destination, catalog: Catalog
     """The message that the destination is owed."""
     if incident.muted_until:
         return None
-    told = incident.notified.get(destination.name)
+    told = incident.notified.get(destination.id)
     candidates = []
-    lists = [agent.notify for agent in catalog.agents if agent.name in incident.limited]
-    if any(names is None or destination.name in names for names in lists) and is_routed_to(destination, incident):
+    limited = [agent for agent in catalog.agents if agent.id in incident.limited]
+    if any(agent.notifies(destination) for agent in limited) and is_routed_to(destination, incident):
         if incident.waiting_for in LIMITS:
-            candidates.append(messages.limit_message(incident))
+            candidates.append(messages.limit_message(incident, catalog))
         elif incident.status == "recovered" and not (
             told or incident.result or incident.muted_by or incident.is_withheld
         ):
-            candidates.append(messages.unannounced_recovery(incident))
+            candidates.append(messages.unannounced_recovery(incident, limited[0].name))
     # Never both: each would replace the other as what was last told, and they would be sent in turns.
     if not candidates and (report := withheld_report(incident, destination)):
         candidates.append(report)
@@ -125,7 +125,7 @@ def _held_until(incident: IncidentRecord) -> datetime | None:
 def _is_rationed(incident: IncidentRecord, message: Message, destination: Destination) -> bool:
     """Whether it is news of a limit, of an incident that was never investigated, or from a quiet trial. A reply in a
     thread is not."""
-    told = incident.notified.get(destination.name)
+    told = incident.notified.get(destination.id)
     if told and told.reference:
         return False
     if message.kind in REPORT_KINDS:

@@ -33,7 +33,7 @@ def add_run(run: Run) -> IncidentRecord | None:
 def joined_incident(run: Run) -> str | None:
     """The incident that its alarm has joined, if another run of the same agent has that incident."""
     incident = incidents.load(run.incident_id or "")
-    assigned = incident.assignments.get(run.agent)
+    assigned = incident.assignments.get(run.agent_id)
     is_taken = run.gives_way_in(incident.id) and assigned is not None and assigned.run_id not in (None, run.id)
     return incident.id if is_taken else None
 
@@ -52,12 +52,12 @@ def add_result(checkpoint: Checkpoint, result: Result | None) -> IncidentRecord 
     def ended(latest: IncidentRecord) -> IncidentRecord:
         latest = _with_run(latest, run)
         latest = latest.but(suspects=latest.suspects or run.suspects)
-        is_owed = run.is_woken_by_alarm or latest.assignments.get(run.agent, Assignment()).is_owed
+        is_owed = run.is_woken_by_alarm or latest.assignments.get(run.agent_id, Assignment()).is_owed
         may_retry = run.status == "failed" and is_owed and now() - latest.last_fired_at < _RETRIES_FOR
         recorded = rules.with_result(latest, result, run.finding, retry_at if may_retry else None, now())
         recheck_at = checkpoint.state.changes_complete_at
         if recheck_at and recorded is not latest and _found_no_cause(run):
-            return rules.with_recheck(recorded, run.agent, run.id, recheck_at)
+            return rules.with_recheck(recorded, run.agent_id, run.id, recheck_at)
         return recorded
 
     if run.finding and not incident.alarms:  # A scheduled or manual finding joins the incident with its cause.
@@ -74,12 +74,12 @@ def add_result(checkpoint: Checkpoint, result: Result | None) -> IncidentRecord 
 
 
 def _with_run(incident: IncidentRecord, run: Run) -> IncidentRecord:
-    started = rules.with_run(incident, run.id, run.agent, run.project, run.started_at)
+    started = rules.with_run(incident, run.id, run.agent_id, run.project, run.started_at, name=run.agent)
     if not run.question:
         return started
     started = started.but(question_ids=with_question_ids(incident.question_ids, run.id))
     # A follow-up read old evidence, so it stands in for no run that is under way or still owed.
-    assigned = incident.assignments.get(run.agent)
+    assigned = incident.assignments.get(run.agent_id)
     is_pending = run.is_follow_up and assigned is not None and not assigned.has_ended
     return started.but(assignments=incident.assignments) if is_pending else started
 

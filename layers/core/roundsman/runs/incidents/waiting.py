@@ -75,7 +75,7 @@ def group_and_start(lease: str) -> None:
     for incident in in_time(ready, _CHECKING_SECONDS):
         with _kept_in(errors):
             for firing in _admissible(incident, catalog):
-                sharing[firing.agent.name, firing.entity_key].append((incident, firing))
+                sharing[firing.agent.id, firing.entity_key].append((incident, firing))
     for behind_one_cooldown in in_time(sharing.values(), _STARTING_SECONDS):
         with _kept_in(errors):
             _start(behind_one_cooldown, catalog)
@@ -119,10 +119,10 @@ def _start(candidates: list[tuple[IncidentRecord, Firing]], catalog: Catalog) ->
     unexplained = [each.id for each, _ in candidates if not each.cause]
     if not incident.cause and len(unexplained) > 1 and not _must_wait(firing, catalog):
         incident = merge(unexplained)
-        firing = _firing(incident, firing.agent.name, catalog) or firing
+        firing = _firing(incident, firing.agent.id, catalog) or firing
         candidates = [(incident, firing), *(pair for pair in candidates if pair[0].cause)]
     for incident, firing in candidates:
-        if firing.agent.name not in incidents.load(incident.id).waiting or _must_wait(firing, catalog):
+        if firing.agent.id not in incidents.load(incident.id).waiting or _must_wait(firing, catalog):
             continue
         admission = admit(firing)
         if admission.run_id == firing.id and records.load(firing.id).run.status != "skipped":
@@ -131,26 +131,26 @@ def _start(candidates: list[tuple[IncidentRecord, Firing]], catalog: Catalog) ->
             _wait(firing, "cooldown", now() + _RECHECK_SOON, catalog)
 
 
-def _firing(incident: IncidentRecord, agent_name: str, catalog: Catalog) -> Firing | None:
+def _firing(incident: IncidentRecord, agent_id: str, catalog: Catalog) -> Firing | None:
     """None if none of the incident's firing alarms wakes that agent any more."""
     states = filter(None, (incidents.find_alarm(alarm.id) for alarm in incident.firing))
     woken = (
         (state, agent, trigger)
         for state in states
         for agent, trigger in woken_by(state.latest, catalog)
-        if agent.name == agent_name
+        if agent.id == agent_id
     )
     if not (found := list(islice(woken, MAX_ALARMS))):
         return None
     # An alarm that flaps must not delay one that does not.
-    found.sort(key=lambda each: each[0].runs[agent_name].count if agent_name in each[0].runs else 0)
+    found.sort(key=lambda each: each[0].runs[agent_id].count if agent_id in each[0].runs else 0)
     lead, agent, trigger = found[0]
     firing = alarm_firing(agent, trigger, [state.latest for state, _, _ in found], lead, incident.id)
     focus = firing.focus.model_copy(update=_window_until_now([state for state, _, _ in found]))
     return replace(
         firing,
-        id=digest("waited", incident.id, agent_name, str(incident.version)),
-        started_by="storm" if incident.waiting[agent_name].waiting_for == "grouping" else "second_look",
+        id=digest("waited", incident.id, agent_id, str(incident.version)),
+        started_by="storm" if incident.waiting[agent_id].waiting_for == "grouping" else "second_look",
         focus=focus,
         cooldown=firing.cooldown and replace(firing.cooldown, storm_after=None),
     )
@@ -179,7 +179,7 @@ def _must_wait(firing: Firing, catalog: Catalog) -> bool:
 
 def _wait(firing: Firing, waiting_for: WaitingFor, until: datetime, catalog: Catalog) -> None:
     def waiting(latest: IncidentRecord) -> IncidentRecord:
-        latest = rules.with_wait(latest, firing.agent.name, waiting_for, until, now())
+        latest = rules.with_wait(latest, firing.agent.id, waiting_for, until, now(), name=firing.agent.name)
         return latest.but(checked_under=limits_digest(catalog))
 
     incidents.update(firing.incident_id or "", waiting)

@@ -112,7 +112,7 @@ def _open(
 
 def _set_up(checkpoint: Checkpoint, catalog: Catalog, snapshot: Snapshot, dataset: Dataset, ranking: Ranking) -> Setup:
     spec = checkpoint.state.spec
-    servers = tuple(server for server in catalog.mcp_servers if server.name in spec.agent.mcp_servers)
+    servers = tuple(server for server in catalog.mcp_servers if server.names.intersection(spec.agent.mcp_servers))
     remote_tools, unlisted = discover(servers)
     snapshot.gaps.extend(unlisted)
     focus = snapshot.requested

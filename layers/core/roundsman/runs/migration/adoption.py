@@ -136,7 +136,7 @@ def _with_run(incident: IncidentRecord, checkpoint: Checkpoint) -> IncidentRecor
     run = checkpoint.run
     if run.id in incident.run_ids:
         return incident
-    changed = rules.with_run(incident, run.id, run.agent, run.project, run.started_at)
+    changed = rules.with_run(incident, run.id, run.agent_id, run.project, run.started_at, name=run.agent)
     ended_at = run.started_at + timedelta(milliseconds=run.duration_ms or 0)
     # The result of a run that is not settled is added when it is delivered.
     if checkpoint.state.settled and (result := result_of(run)):

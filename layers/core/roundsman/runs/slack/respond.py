@@ -36,7 +36,7 @@ def respond(request_id: str, *, answered_by: str | None, has_failed: bool) -> No
     request, catalog = requests.find(request_id), stored.load()
     if not request or request.is_done:
         return
-    destination = next((each for each in recipients(catalog) if each.name == request.destination), None)
+    destination = next((each for each in recipients(catalog) if request.destination in each.names), None)
     if not (destination and destination.signing_secret and (token := destination.token)):
         return
     if has_failed:
@@ -114,7 +114,7 @@ def _ask(request: SlackRequest, by: str, destination: Destination, catalog: Cata
 def _run_of(thread: Thread, destination: Destination) -> str | None:
     """The run that the thread shows, or that an earlier question in it started."""
     if incident := incident_of_thread(*thread):
-        told = incident.notified.get(destination.name)
+        told = incident.notified.get(destination.id)
         return (told and told.content.get("run_id")) or questions.run_to_ask(incident)
     if run_id := store.read_conversation(thread.reference):
         with suppress(NotFoundError):
@@ -125,9 +125,7 @@ def _run_of(thread: Thread, destination: Destination) -> str | None:
 
 def _agent_for(destination: Destination, catalog: Catalog) -> str:
     """The first that reports to the destination. One that alarms wake is preferred."""
-    agents = [
-        each for each in catalog.agents if each.enabled and (each.notify is None or destination.name in each.notify)
-    ]
+    agents = [each for each in catalog.agents if each.enabled and each.notifies(destination)]
     if not agents:
         raise ConflictError("No agent reports to this channel, so none can answer here. Ask in the console.")
     return min(agents, key=lambda each: not each.trigger or catalog.trigger(each.trigger).is_schedule).name

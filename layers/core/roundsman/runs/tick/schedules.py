@@ -54,4 +54,4 @@ def fire(due: Due) -> None:
 
 
 def key_of(agent: Agent, trigger: Trigger) -> str:
-    return digest(agent.name, trigger.name, str(trigger.every), str(trigger.cron), trigger.timezone)
+    return digest(agent.id, trigger.id, str(trigger.every), str(trigger.cron), trigger.timezone)

@@ -8,6 +8,7 @@ from roundsman.catalog.document import Checked
 from roundsman.catalog.patch import MAX_BYTES
 from roundsman.catalog.presets import PRESETS, Preset
 from roundsman.catalog.problems import Problem, suggest
+from roundsman.catalog.renaming import renaming
 from roundsman.catalog.schema import Document, Entry
 from roundsman.domain.values import Value
 from roundsman.errors import NotFoundError, UserError
@@ -105,12 +106,16 @@ def add_entry(section: Section, body: Entry, dry_run: bool = False) -> Changes:
 def edit_entry(
     section: Section, name: str, body: Entry, fingerprint: str | None = None, dry_run: bool = False
 ) -> Changes:
-    """Change the keys that are given; null resets one. With `fingerprint`, only if nobody else has changed it."""
+    """Change the keys that are given, `name` included; null resets one. With `fingerprint`, only if it is as read."""
     existing = get_entry(section, name)
-    if body.get("name", name) != name:
-        raise UserError(f"An entry cannot be renamed. Add one with the new name, then delete {name}.")
-    seen: stored.Seen = {(section, name): fingerprint or existing.fingerprint}
-    return _with_warnings(stored.apply_checked({section: [{**body, "name": name}]}, dry_run=dry_run, seen=seen))
+    entry = {"name": name, **body}
+    seen: dict[tuple[str, str], str] = {(section, name): fingerprint or existing.fingerprint}
+    if (new_name := str(entry["name"]).strip()) != name:
+        if section == "entities":
+            raise UserError(f"An entity is named as its events name it. Add one with the new name, then delete {name}.")
+        entry |= renaming(existing.resolved, entry["name"])
+        seen[section, new_name] = ""
+    return _with_warnings(stored.apply_checked({section: [entry]}, dry_run=dry_run, seen=seen))
 
 
 @route("DELETE", "/api/catalog/<section>/<name>", scope="admin", edits_catalog=True)

@@ -26,7 +26,8 @@ def list_agents() -> Html:
 
 @route("GET", "/agents/<name>", scope="read")
 def show_agent(name: str) -> Html:
-    return _summary(name)
+    agent = stored.load().find_agent(name)
+    return redirect(f"/agents/{agent.name}") if agent and agent.name != name else _summary(name)
 
 
 @route("POST", "/agents/<name>/run", scope="respond")
@@ -46,7 +47,7 @@ def _working_handoffs(agent: Agent, catalog: Catalog) -> list[Handoff]:
 
 def _summary(name: str, status: int = 200, entity: str = "", question: str = "", error: str = "") -> Html:
     catalog = stored.load()
-    if not any(each.name == name for each in catalog.agents) and records.list_runs(agent=name, limit=1).items:
+    if not catalog.find_agent(name) and records.list_runs(agent=name, limit=1).items:
         return page("deleted_agent", status, name=name)
     agent = catalog.agent(name)
     [(_, today)] = lookups.today([agent])

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from roundsman.catalog import stored
 from roundsman.catalog.presets import PRESETS
 from roundsman.catalog.problems import CatalogError, Problem
+from roundsman.catalog.renaming import current_entry, renaming
 from roundsman.catalog.schema import DEFAULT_ROUNDS, DEFAULT_ROUNDS_WITH_MCP, SECTIONS, Handoff
 from roundsman.errors import ConflictError, NotFoundError, UserError
 from roundsman.settings import settings
@@ -97,7 +98,7 @@ def _posted(section: str, name: str) -> Draft:
         opened = _VALUES.validate_json(posted.get("opened", ""))
     except ValidationError:
         raise UserError("This form is incomplete. Reload its page, and send it again.") from None
-    values = form.parse({key: posted.getlist(key) for key in posted}) | ({"name": name} if name else {})
+    values = form.parse({key: posted.getlist(key) for key in posted})
     return Draft(form, name, values, opened, posted.get("seen", ""))
 
 
@@ -117,12 +118,15 @@ def _submit(draft: Draft) -> Html:
 
     section, name = draft.form.section, str(draft.values["name"])
     entry = draft.form.patch(draft.values, draft.opened)
+    if draft.name and name != draft.name:
+        entry |= renaming({"name": draft.name, "previous_names": str(draft.values["previous_names"]).split()}, name)
     try:
-        stored.apply({section: [entry]}, seen={(section, name): draft.seen}, dry_run=bool(draft.errors))
+        seen = {(section, draft.name): draft.seen} if draft.name else {}
+        stored.apply({section: [entry]}, seen={(section, name): ""} | seen, dry_run=bool(draft.errors))
     except CatalogError as error:
         return _show(_with_problems(draft, error.problems), error.http_status)
     except ConflictError as error:
-        if draft.name:
+        if draft.name and stored.current().fingerprint(section, draft.name) != draft.seen:
             return _show(_rebased(draft), error.http_status)
         draft.errors["name"] = str(error)
         return _show(draft, error.http_status)
@@ -154,12 +158,12 @@ def _elsewhere(problem: Problem) -> str:
 
 def _rebased(draft: Draft) -> Draft:
     """This editor's changes, applied on top of those that someone else has saved, for review."""
-    if stored.current().entry(draft.form.section, draft.name) is None:
+    if not (entry := current_entry(stored.current().document, draft.form.section, draft.name)):
         blank = _opened(draft.form.section, "").values
         alert = f"Someone else deleted {draft.name} after you opened it. Save to add it again."
         return Draft(draft.form, "", draft.values, blank, "", alerts=[alert])
 
-    fresh = _opened(draft.form.section, draft.name)
+    fresh = _opened(draft.form.section, entry["name"])
     theirs, mine = changed_keys(fresh.opened, draft.opened), changed_keys(draft.values, draft.opened)
     fresh.values = fresh.opened | {key: draft.values[key] for key in mine}
     for key in changed_keys(fresh.values, fresh.opened):

@@ -37,6 +37,7 @@ _IN_FORM_TERMS = {
     r"Add \w+: \{secret: NAME\}": "Give the name of its secret",
     r"Add \w+: (\S+)\.$": r"Fill it in, such as \1.",
     r"This is required\. Add it": "Fill this in",
+    r"\bprevious_names\b": "Previous names",
     r"\baws_events\b": "AWS events",
     r"\beks_cluster\b": "an EKS cluster",
     r'\["([^"]*)"\]': r"\1",
@@ -195,7 +196,7 @@ def _normalize(value: object) -> str:
     return "" if value is None else re.sub(r"\r\n?", "\n", str(value)).strip()
 
 
-_NAME = {"name": Field("Name")}
+_NAME = {"name": Field("Name"), "previous_names": Field("Previous names", "lines")}
 _MATCH = {
     "match.alarms": Field("Alarm names", "lines"),
     "match.entities": Field("Entity names", "lines"),

@@ -82,10 +82,10 @@ def continue_run(run_id: str) -> Html:
     """If the caller may edit the agent, its cap is raised too. It is never lowered, nor a deleted agent restored."""
     child = manual.continue_run(run_id, _higher_cap(records.load(run_id).run), by=current_request().actor)
     current = stored.current()
-    is_lower = any(each.name == child.agent and each.max_rounds < child.max_rounds for each in current.catalog.agents)
-    if is_lower and not why_read_only(current_request()):
-        seen = {("agents", child.agent): current.fingerprint("agents", child.agent)}
-        stored.apply({"agents": [{"name": child.agent, "max_rounds": child.max_rounds}]}, seen=seen)
+    agent = current.catalog.find_agent(child.agent)
+    if agent and agent.max_rounds < child.max_rounds and not why_read_only(current_request()):
+        seen = {("agents", agent.name): current.fingerprint("agents", agent.name)}
+        stored.apply({"agents": [{"name": agent.name, "max_rounds": child.max_rounds}]}, seen=seen)
     return redirect(f"/runs/{child.id}")
 
 
@@ -104,7 +104,7 @@ def lines_of_finding(transcript: Transcript, finding: Finding) -> dict[str, Show
 def _higher_cap(run: Run) -> int | None:
     """The advised cap, or the agent's own if someone has since set a higher one."""
     advised = raised_cap(run.max_rounds) if run.status == "exhausted" and not run.question else None
-    return advised and max([advised, *(agent.max_rounds for agent in stored.load().agents if agent.name == run.agent)])
+    return advised and max([advised, *(agent.max_rounds for agent in stored.load().agents if run.agent in agent.names)])
 
 
 def _page_context(transcript: Transcript) -> dict[str, object]:
