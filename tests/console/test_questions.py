@@ -4,7 +4,7 @@ import threading
 
 from playwright.sync_api import expect
 
-from roundsman.runs import feedback
+from roundsman.runs import feedback, questions
 from tests.support.scripted_model import call, say
 from tests.support.system import finding
 from tests.support.web import csrf_of, words
@@ -60,3 +60,15 @@ def test_a_refused_question_keeps_its_text_and_a_capped_one_says_so_on_every_pag
     for page in (location, f"/runs/{run.id}", f"/runs/{capped.id}", f"/incidents/{run.incident_id}"):
         assert "Not answered: looker has reached its daily cap" in words(person, page)
     assert "Question: Why?" in words(person, "/runs")
+
+
+def test_refused_questions_do_not_push_an_answer_off_the_page(person, system, model):
+    model.script(finding(), say("Logs filled it."))
+    run = system.run(daily_cap=2)
+    questions.follow_up(run.id, "Why?", by="ana")
+    system.runs()
+    for number in range(21):
+        questions.follow_up(run.id, f"Attempt {number}?", by="ben")
+    for page in (f"/findings/{run.id}", f"/incidents/{run.incident_id}"):
+        shown = words(person, page).partition("Questions")[2]
+        assert ("Logs filled it." in shown, "Attempt 20?" in shown, shown.count("Not answered")) == (True, True, 1)

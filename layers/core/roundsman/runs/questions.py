@@ -15,7 +15,7 @@ from roundsman.incidents import records as incidents
 from roundsman.incidents.incident import IncidentRecord, with_question_ids
 from roundsman.redaction.text import redact
 from roundsman.runs import records
-from roundsman.runs.admission.admit import admit
+from roundsman.runs.admission.admit import NEEDS_A_MODEL, admit
 from roundsman.runs.admission.firing import Firing, FollowUp, child_firing
 from roundsman.runs.checkpoint import Checkpoint
 from roundsman.runs.run import Run
@@ -95,13 +95,21 @@ def add_to_lists(question: Run) -> None:
         if question.root_id:
             records.update(
                 records.load(question.root_id),
-                lambda root: root.with_state(question_ids=with_question_ids(root.state.question_ids, question.id)),
+                lambda root: root.with_state(question_ids=_with_question(root.state.question_ids, question.id)),
             )
     with suppress(NotFoundError):
         if question.incident_id:
             incidents.update(
-                question.incident_id, lambda it: it.but(question_ids=with_question_ids(it.question_ids, question.id))
+                question.incident_id, lambda it: it.but(question_ids=_with_question(it.question_ids, question.id))
             )
+
+
+def _with_question(ids: tuple[str, ...], added: str) -> tuple[str, ...]:
+    """A refused question is listed only until the next is asked. Nothing limits how many are refused, so they would
+    otherwise push the answers off the list."""
+    last = records.find(ids[-1]) if ids and added not in ids else None
+    is_refused = last is not None and (last.status == "skipped" or last.answer == NEEDS_A_MODEL)
+    return with_question_ids(ids[:-1] if is_refused else ids, added)
 
 
 def checked_question(text: str) -> str:
