@@ -2,6 +2,7 @@ from random import Random
 
 import pytest
 
+from roundsman.brief.breach import Breach
 from roundsman.ranking.detectors.rates import lines_a_minute
 from roundsman.web.console.formatting import compact_number
 
@@ -15,6 +16,12 @@ def rates(times, until):
 def test_a_steady_rate_is_flat_at_its_true_value(until, every, together):
     times = [time + every / 3 for time in range(0, until, every)] * together
     assert rates(times, until) == pytest.approx([60 / every * together] * 60, rel=0.02)
+
+
+@pytest.mark.parametrize("every", [30, 60])
+@pytest.mark.parametrize("breach", [600, 601, 629, 645])
+def test_the_brief_gives_a_steady_rate_its_true_value_wherever_the_breach_falls(every, breach):
+    assert Breach(breach, None, 0, 900).rates(list(range(0, 901, every))) == pytest.approx((60 / every, 60 / every))
 
 
 def test_jitter_makes_no_sawtooth():

@@ -142,6 +142,11 @@ def test_metrics_that_moved_come_first_beside_their_usual_values(table):
     assert "There are: cpu, lag" in shown("metrics", entity="web", name="disk")
 
 
+def test_a_small_fall_in_a_metric_is_not_rounded_away(table):
+    push([Metric(ago(n), "web", {"availability": 99.951 if n < 3 else 99.999}) for n in (40, 30, 10, 2)])
+    assert "then 11:50 99.999, 11:58 99.951" in shown("metrics", entity="web")
+
+
 @pytest.mark.parametrize(
     ("tool", "kept", "narrow_by"),
     [("search_logs", "the rare one", "`text`"), ("metrics", "moved", "`name`"), ("changes", "newest", "`entity`")],

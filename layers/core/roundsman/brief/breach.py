@@ -23,8 +23,16 @@ class Breach:
         """Lines a minute before and since. The first is None if too little was read from before."""
         end = min(self.time, baseline_end or self.time)
         stretch = end - self.first_log
-        before = bisect_left(times, end) * 60 / stretch if stretch >= _MIN_STRETCH_S else None
-        return before, (len(times) - bisect_left(times, self.time)) * 60 / max(self.until - self.time, _MIN_STRETCH_S)
+        before = _rate(times, 0, bisect_left(times, end), stretch) if stretch >= _MIN_STRETCH_S else None
+        since = max(self.until - self.time, _MIN_STRETCH_S)
+        return before, _rate(times, bisect_left(times, self.time), len(times), since)
+
+
+def _rate(times: list[float], start: int, end: int, stretch: float) -> float:
+    """Lines a minute. Those that fill the stretch go by their mean gap, since its edges may catch one more or fewer."""
+    count = end - start
+    gap = (times[end - 1] - times[start]) / (count - 1) if count > 1 else 0
+    return 60 / gap if abs(count * gap - stretch) <= gap else count * 60 / stretch
 
 
 def find_breach(dataset: Dataset, ranking: Ranking) -> Breach:

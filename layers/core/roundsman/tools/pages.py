@@ -85,19 +85,22 @@ def _movement(points: _Points, focus: Focus) -> float:
 
 def _series_line(entity: str, name: str, points: _Points, focus: Focus) -> Line:
     usual, recent = _usual(points, focus), [point for point in points if point[0] >= focus.start]
+    lowest, highest = min(value for _, value in points), max(value for _, value in points)
+    # An availability that falls from 99.999 to 99.951 must not read as 100 throughout.
+    number = "{:.8g}".format if lowest != highest and _number(lowest) == _number(highest) else _number
     before = "no earlier data"
     if usual:
-        before = f"usually {_number(median(usual))} ({_number(min(usual))} to {_number(max(usual))})"
+        before = f"usually {number(median(usual))} ({number(min(usual))} to {number(max(usual))})"
     if not recent:
         return Line(points[-1][0], entity, "metric", f"{name}: {before}; no data since this time")
     size = -(-len(recent) // _STEPS)
     steps = [recent[at : at + size] for at in range(0, len(recent), size)]
-    course = ", ".join(f"{step[0][0]:%H:%M} {_number(fmean(value for _, value in step))}" for step in steps)
+    course = ", ".join(f"{step[0][0]:%H:%M} {number(fmean(value for _, value in step))}" for step in steps)
     values = [value for _, value in recent]
     if min(values) == max(values):
-        course = f"{_number(values[0])} until {recent[-1][0]:%H:%M}"
+        course = f"{number(values[0])} until {recent[-1][0]:%H:%M}"
     elif size > 1:
-        course += f" (means; lowest {_number(min(values))}, highest {_number(max(values))})"
+        course += f" (means; lowest {number(min(values))}, highest {number(max(values))})"
     return Line(recent[0][0], entity, "metric", f"{name}: {before}; then {course}")
 
 
