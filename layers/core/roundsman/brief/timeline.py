@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from roundsman.brief.bursts import burst_line, later_bursts
 from roundsman.brief.citations import Citations
 from roundsman.brief.facts import CharBudget, alarm_line, event_line, in_time_order, steady_lines
 from roundsman.brief.reasons import gap_remarks, listed
@@ -16,16 +17,17 @@ from roundsman.ranking.signal import SignalKind, clock
 from roundsman.ranking.suspects import rank
 
 TIMELINE_LIMIT = 6000
+_LONG_LIMIT = 60_000  # Several hundred lines.
 
 _GAPS_ROOM = 900
 # No one kind of line may take more than this before the others have had their turn.
 _SHARE = 1300
-# More lines of one kind than this would never fit, so they are counted and not worded.
-_MOST_LINES = 120
+# Lines of one kind that would not fit even at this length are counted and not worded.
+_SHORTEST_LINE = 45
 
 
 def timeline(evidence: Evidence, focus: Focus, logs: LogIndex | None = None) -> EvidenceText:
-    """`logs` is an index of the evidence, if the caller keeps one."""
+    """For a model. `logs` is an index of the evidence, if the caller keeps one."""
     dataset = _dataset(evidence.events, focus, logs or LogIndex(evidence.events))
     citations = Citations(until=focus.until)
     opening = [
@@ -33,14 +35,21 @@ def timeline(evidence: Evidence, focus: Focus, logs: LogIndex | None = None) -> 
         "with its alarms, changes and findings of the last day.",
         *gap_remarks(dataset, evidence, _GAPS_ROOM),
     ]
-    kinds = {name: (list(islice(lines, _MOST_LINES)), total) for name, lines, total in _kinds(dataset)}
-    room = CharBudget(
-        citations,
-        TIMELINE_LIMIT - sum(map(citations.cost, opening)) - citations.cost(_left_out(dict.fromkeys(kinds, 10**6))),
-    )
+    lines, left_out = _fitted(dataset, citations, TIMELINE_LIMIT - sum(map(citations.cost, opening)))
+    return [*opening, *lines, *filter(None, [left_out])]
+
+
+def long_timeline(evidence: Evidence, focus: Focus) -> tuple[list[Line], str | None]:
+    """For a person, who can scroll: the lines, and a sentence on any that still did not fit."""
+    return _fitted(_dataset(evidence.events, focus, LogIndex(evidence.events)), Citations(), _LONG_LIMIT)
+
+
+def _fitted(dataset: Dataset, citations: Citations, limit: int) -> tuple[list[Line], str | None]:
+    kinds = {name: (list(islice(lines, limit // _SHORTEST_LINE)), total) for name, lines, total in _kinds(dataset)}
+    room = CharBudget(citations, limit - citations.cost(_left_out(dict.fromkeys(kinds, 10**6))))
     shown = [line for share in (_SHARE, None) for lines, _ in kinds.values() for line in room.take(lines, share)]
     unshown = {name: total - sum(line in room for line in lines) for name, (lines, total) in kinds.items()}
-    return [*opening, *in_time_order(shown), *([_left_out(unshown)] if any(unshown.values()) else [])]
+    return in_time_order(shown), _left_out(unshown) if any(unshown.values()) else None
 
 
 def _dataset(events: Sequence[Event], focus: Focus, logs: LogIndex) -> Dataset:
@@ -73,6 +82,9 @@ def _kinds(dataset: Dataset) -> Iterator[tuple[str, Iterator[Line], int]]:
     findings = [finding for finding in reversed(dataset.findings) if finding.entity in own]
     yield "older findings", map(event_line, findings), len(findings)
 
+    bursts = later_bursts(dataset)
+    yield "older bursts", (burst_line(*burst) for burst in bursts), len(bursts)
+
     rare = [found for found in rare_lines(dataset, ranking, dataset.focus.start) if found.log.entity in own]
     covered = {signal.pattern for signal in signals}
     once = {found.variant for found in rare if not found.old_value}
@@ -89,4 +101,4 @@ def _kinds(dataset: Dataset) -> Iterator[tuple[str, Iterator[Line], int]]:
 
 def _left_out(counts: dict[str, int]) -> str:
     parts = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-    return f"Left out: {parts}. Ask for a shorter window, or search the logs."
+    return f"Left out: {parts}. Choose a shorter window, or search the logs."

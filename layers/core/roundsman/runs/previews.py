@@ -24,16 +24,26 @@ class Timeline(Value):
     lines: list[ShownLine]
     gaps: list[str]
     """A sentence for each source that could not be read whole."""
+    left_out: str | None = None
+    """A sentence that counts the lines that did not fit, if any."""
 
 
 def _timeline(focus: Focus, catalog: Catalog) -> Timeline:
-    from roundsman.brief.timeline import timeline  # Kept out of the cold start of the API's other routes.
+    from roundsman.brief.timeline import long_timeline  # Kept out of the cold start of the API's other routes.
 
     snapshot = _collect(focus, catalog)
     citations = Citations()  # It redacts, as it does for a model.
-    citations.show(timeline(snapshot, snapshot.focus), sys.maxsize)
-    gaps = [redact(gap) for gap in snapshot.gaps]
-    return Timeline(entity=focus.entities[0], start=focus.start, until=focus.until, lines=citations.added, gaps=gaps)
+    lines, left_out = long_timeline(snapshot, snapshot.focus)
+    citations.show([*lines], sys.maxsize)
+    gaps = [redact(gap) for gap in [*snapshot.gaps, *snapshot.sampled]]
+    return Timeline(
+        entity=focus.entities[0],
+        start=focus.start,
+        until=focus.until,
+        lines=citations.added,
+        gaps=gaps,
+        left_out=left_out,
+    )
 
 
 def _brief(focus: Focus, catalog: Catalog) -> Brief:
