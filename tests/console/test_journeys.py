@@ -100,12 +100,12 @@ def test_a_keyboard_reaches_a_finding_and_opens_its_evidence(open_page, system, 
 def test_times_are_in_the_readers_zone_with_utc_one_tap_away(open_page, system, model):
     model.script(finding(evidence=["E1"]))
     system.define(agent())
-    system.send(alarm(time=datetime(2026, 3, 1, 22, 30, tzinfo=UTC)))
+    system.send(alarm(time=datetime(2025, 3, 1, 22, 30, tzinfo=UTC)))
     page = open_page(timezone_id="Asia/Tokyo")
     page.goto(f"/findings/{system.runs()[0].id}")
-    expect(page.locator("#E1")).to_contain_text(re.compile("Mar 2, 07:30:00.*22:30 UTC", re.DOTALL))
+    expect(page.locator("#E1")).to_contain_text(re.compile("Mar 2, 2025, 07:30:00.*22:30 UTC", re.DOTALL))
     page.get_by_role("button", name="Show UTC").first.click()
-    expect(page.locator("#E1 time")).to_have_text("Mar 1, 22:30:00")
+    expect(page.locator("#E1 time")).to_have_text("Mar 1, 2025, 22:30:00 UTC")
 
 
 def test_without_javascript_an_agent_is_made_from_a_preset_and_a_run_is_cancelled(open_page, system, model):

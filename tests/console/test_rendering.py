@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from roundsman.brief.parts import Chart, Mark, Series
 from roundsman.domain.money import dollars
+from roundsman.domain.values import now
 from roundsman.web.console.charts import plot_metrics, plot_rounds
-from roundsman.web.console.formatting import compact_number, elapsed
+from roundsman.web.console.formatting import compact_number, elapsed, time_element
 from roundsman.web.console.markdown import render_inline, render_markdown
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -92,3 +93,11 @@ def test_rounds_are_plotted_past_a_cap_that_was_lowered_and_failures_are_left_ou
 )
 def test_figures_are_short(write, number, text):
     assert write(number) == text
+
+
+@pytest.mark.parametrize("form", ["minute", "clock", "stamp", "full", "age"])
+def test_an_old_time_has_its_date(form):
+    time = now() - timedelta(days=10)
+    assert f"{time:%b %d}" in time_element(time, form).striptags()
+    if form != "minute":  # A chart's axis has no room for the year, which its legend gives.
+        assert "2020" in time_element(NOON.replace(year=2020), form).striptags()

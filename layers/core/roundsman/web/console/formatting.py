@@ -10,10 +10,19 @@ _TIME_FORMATS = {
     "minute": "%H:%M",
     "clock": "%H:%M:%S",
     "stamp": "%b %d, %H:%M:%S",
+    "day_minute": "%b %d, %H:%M",
+    "dated": "%b %d, %Y, %H:%M:%S UTC",
     "full": "%b %d, %H:%M UTC",
     "day": "%b %d, %Y",
 }
-_MAX_AGE_WITHOUT_DATE = timedelta(hours=6)  # An older time of day is given with its date.
+# Past this age, a form gives way to one that says more: first the day, and then the year.
+_LONGER_FORMS = {
+    "minute": (timedelta(hours=6), "day_minute"),
+    "clock": (timedelta(hours=6), "stamp"),
+    "age": (timedelta(days=7), "day"),
+    "stamp": (timedelta(days=180), "dated"),
+    "full": (timedelta(days=180), "dated"),
+}
 _AGES = ((timedelta(days=1), "d"), (timedelta(hours=1), "h"), (timedelta(minutes=1), "min"))
 _MAGNITUDES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
 
@@ -21,8 +30,8 @@ _MAGNITUDES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
 def time_element(time: datetime, form: str = "full") -> Markup:
     """In UTC, which the script turns into the reader's zone. `form` is `age`, or one of `_TIME_FORMATS`."""
     time = time.astimezone(UTC)
-    if form == "clock" and now() - time > _MAX_AGE_WITHOUT_DATE:
-        form = "stamp"
+    while form in _LONGER_FORMS and abs(now() - time) > _LONGER_FORMS[form][0]:
+        form = _LONGER_FORMS[form][1]
     text = _age(now() - time) if form == "age" else time.strftime(_TIME_FORMATS[form])
     element = Markup('<time datetime="{}" title="{}" data-form="{}">{}</time>')
     return element.format(f"{time:%Y-%m-%dT%H:%M:%SZ}", f"{time:%Y-%m-%d %H:%M:%S} UTC", form, text)

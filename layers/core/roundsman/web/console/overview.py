@@ -19,6 +19,8 @@ _OPEN_SECTIONS: tuple[Section, ...] = ("needs_action", "for_information", "muted
 def overview(project: str = "", shelf: Section | None = None, cursor: str | None = None, handled: str = "") -> Html:
     """`handled` is the incident that was just marked so. The index may take a moment to drop its card."""
     migrate()
+    marked = incidents.find(handled) if handled else None
+    handled = marked.id if marked and marked.status == "handled" else ""  # It may have been reopened since.
     catalog = stored.load()
     projects = lookups.projects(catalog)
     waiting = _needing_action(projects) if len(projects) > 1 else []

@@ -6,6 +6,7 @@ from roundsman.catalog import stored
 from roundsman.domain.finding import Finding
 from roundsman.domain.lines import ShownLine
 from roundsman.domain.values import now
+from roundsman.errors import ConflictError
 from roundsman.models.conversation import CONCLUDE, ToolResult
 from roundsman.runs import manual, records
 from roundsman.runs.checkpoint import Checkpoint
@@ -68,7 +69,10 @@ def show_run(run_id: str) -> Html:
 
 @route("POST", "/runs/<run_id>/cancel", scope="respond")
 def cancel(run_id: str) -> Html:
-    return redirect(f"/runs/{manual.cancel(run_id).id}")
+    try:
+        return redirect(f"/runs/{manual.cancel(run_id).id}")
+    except ConflictError:
+        return redirect(url(f"/runs/{run_id}", done="ended"))
 
 
 @route("POST", "/runs/<run_id>/rerun", scope="respond")

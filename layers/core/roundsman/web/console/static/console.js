@@ -11,16 +11,25 @@ const TIME_FORMS = {
   clock: { ...CLOCK, second: "2-digit" },
   minute: CLOCK,
   stamp: { ...DAY, ...CLOCK, second: "2-digit" },
+  day_minute: { ...DAY, ...CLOCK },
+  dated: { ...DAY, ...CLOCK, year: "numeric", second: "2-digit", timeZoneName: "short" },
   day: { ...DAY, year: "numeric" },
   full: { ...DAY, ...CLOCK, timeZoneName: "short" },
 };
 const ownZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
+const shownZone = () => localStorage.getItem("zone") ?? ownZone;
+
 function showTimes() {
-  const timeZone = localStorage.getItem("zone") ?? ownZone;
+  const timeZone = shownZone();
   for (const [form, options] of Object.entries(TIME_FORMS)) {
     const format = new Intl.DateTimeFormat("en-US", { ...options, timeZone });
     for (const time of all(`time[data-form=${form}]`)) time.textContent = format.format(new Date(time.dateTime));
+  }
+  for (const picker of all("input[type=datetime-local]")) {
+    const time = new Date(`${picker.defaultValue}Z`);
+    const offset = timeZone === "UTC" ? 0 : time.getTimezoneOffset();
+    picker.value = new Date(time - offset * 60_000).toISOString().slice(0, 16);
   }
   document.body.classList.toggle("elsewhere", timeZone !== "UTC");
   for (const zone of all(".zone")) {
@@ -29,6 +38,12 @@ function showTimes() {
     button.hidden = ownZone === "UTC";
     button.textContent = timeZone === "UTC" ? "Show local" : "Show UTC";
   }
+}
+
+// The server takes a time without an offset to be in UTC.
+function sendPickedTimesInUtc({ target, formData }) {
+  if (shownZone() === "UTC") return;
+  for (const { name, value } of all("input[type=datetime-local]", target)) if (value) formData.set(name, new Date(value).toISOString());
 }
 
 function switchZone() {
@@ -105,7 +120,13 @@ async function readChosenFile(input) {
 
 // Live updates
 
+const TAP_MS = 700; // From deciding to tap something to having tapped it.
+
 let lastSeen = document.querySelector("main").innerHTML;
+let pressedAt = -Infinity;
+
+const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
+const isPressed = () => performance.now() - pressedAt < TAP_MS || document.querySelector("main:active");
 
 function isInUse(form) {
   const untouched = form.cloneNode(true);
@@ -149,26 +170,73 @@ function updateAround(element, fresh, kept) {
   }
 }
 
+// Each link and button, by a name that its copy has too after an update.
+function controlsByName(main) {
+  const [controls, counts] = [new Map(), new Map()];
+  for (const control of all("a, button, summary", main)) {
+    const card = control.closest(".card")?.querySelector("h3 a").href;
+    const name = [card, control.getAttribute("href") ?? control.form?.getAttribute("action"), control.textContent].join();
+    counts.set(name, (counts.get(name) ?? 0) + 1);
+    controls.set(`${name} ${counts.get(name)}`, control);
+  }
+  return controls;
+}
+
+// Scrolls so that what was being read stays where it was. Whatever has still moved, or is new, briefly ignores taps.
+function holdPositions(controls, tops) {
+  const shift = (name) => controls.get(name).getBoundingClientRect().top - tops.get(name);
+  const anchor = [...tops.keys()].find((name) => controls.has(name) && tops.get(name) > 0 && tops.get(name) < innerHeight);
+  if (anchor && scrollY > 0) scrollBy(0, shift(anchor));
+  const moved = [...controls.keys()].filter((name) => !tops.has(name) || Math.abs(shift(name)) > 2).map((name) => controls.get(name));
+  moved.forEach((control) => control.classList.add("moved"));
+  setTimeout(() => moved.forEach((control) => control.classList.remove("moved")), TAP_MS);
+}
+
+function replaceContent(main, fresh) {
+  const kept = elementsToKeep(main, fresh);
+  const before = [...controlsByName(main)];
+  const tops = new Map(before.map(([name, control]) => [name, control.getBoundingClientRect().top]));
+  const nameOf = (selector) => before.find(([, control]) => control.matches(selector))?.[0];
+  const [focused, cited] = [nameOf(":focus"), nameOf(".cite[aria-expanded=true]")];
+  all("noscript", fresh).forEach((each) => each.remove()); // DOMParser runs no scripts, so it parses their content.
+  for (const details of all("details[id]", main)) fresh.ownerDocument.getElementById(details.id)?.toggleAttribute("open", details.open);
+  updateAround(main, fresh, kept);
+  showTimes();
+  const controls = controlsByName(main);
+  controls.get(focused)?.focus({ preventScroll: true });
+  const line = controls.has(cited) && document.getElementById(controls.get(cited).hash.slice(1));
+  if (line) openCitation(controls.get(cited), line);
+  holdPositions(controls, tops);
+}
+
 async function refresh() {
   const answer = await fetch(location.href, { redirect: "error" });
   if (!answer.ok) throw new Error(answer.statusText);
   const page = new DOMParser().parseFromString(await answer.text(), "text/html");
   const [main, fresh] = [document, page].map((each) => each.querySelector("main"));
-  if (fresh.innerHTML === lastSeen) return;
-  const kept = elementsToKeep(main, fresh);
-  lastSeen = fresh.innerHTML;
-  all("noscript", fresh).forEach((each) => each.remove()); // DOMParser runs no scripts, so it parses their content.
-  const cited = main.querySelector(".cite[aria-expanded=true]")?.hash;
-  for (const details of all("details[id]", main)) page.getElementById(details.id)?.toggleAttribute("open", details.open);
-  const focused = all("a, button, summary", main).indexOf(document.activeElement);
-  const wasOn = document.activeElement.textContent;
-  updateAround(main, fresh, kept);
-  const controls = all("a, button, summary", main);
-  if (focused >= 0) [controls[focused], ...controls].find((each) => each?.textContent === wasOn)?.focus({ preventScroll: true });
+  while (isPressed()) await sleep(100);
+  const content = fresh.innerHTML;
+  const isHeld = content !== lastSeen && !getSelection().isCollapsed; // An update would drop the selection.
+  document.getElementById("paused").hidden = !isHeld;
+  if (content === lastSeen) return;
   document.title = document.getElementById("news").textContent = page.title;
-  showTimes();
-  const link = all("a.cite", main).find((each) => each.hash === cited);
-  if (link) openCitation(link, document.getElementById(cited.slice(1)));
+  if (isHeld) return;
+  replaceContent(main, fresh);
+  lastSeen = content;
+}
+
+let updating = Promise.resolve();
+
+// One at a time, so that an older answer never replaces a newer one.
+function update() {
+  if (document.hidden) return updating;
+  updating = updating.then(refresh).then(() => true, () => false);
+  return updating.then((isFresh) => (document.getElementById("stale").hidden = isFresh));
+}
+
+function showHeldUpdate() {
+  getSelection().removeAllRanges();
+  update();
 }
 
 // A part of a page, such as a question that is being answered, may ask for more frequent updates than the page does.
@@ -179,14 +247,14 @@ function secondsToNextUpdate() {
 async function keepFresh() {
   let seconds;
   while ((seconds = secondsToNextUpdate()) < Infinity) {
-    await new Promise((wake) => setTimeout(wake, seconds * 1000));
-    if (document.hidden || !getSelection().isCollapsed) continue;
-    document.getElementById("stale").hidden = await refresh().then(() => true, () => false);
+    await sleep(seconds * 1000);
+    await update();
   }
 }
 
 const CLICKS = {
   ".zone button": switchZone,
+  "#paused button": showHeldUpdate,
   "a.cite": toggleCitation,
   "[data-add]": addRow,
   "[data-remove]": removeRow,
@@ -203,6 +271,9 @@ document.addEventListener("submit", (event) => {
   if (event.timeStamp - event.target.dataset.sentAt < DOUBLE_TAP_MS) event.preventDefault();
   event.target.dataset.sentAt = event.timeStamp;
 });
+document.addEventListener("formdata", sendPickedTimesInUtc);
+for (const type of ["pointerdown", "touchmove"]) document.addEventListener(type, () => (pressedAt = performance.now()), { passive: true });
+document.addEventListener("visibilitychange", () => secondsToNextUpdate() < Infinity && update());
 all("[data-into]").forEach((input) => input.addEventListener("change", () => readChosenFile(input)));
 all("form#entry").forEach(keepEditedVersion);
 showTimes();
