@@ -16,6 +16,7 @@ from roundsman import aws
 from roundsman.errors import UserError
 from roundsman.store.table import FORMAT, IS_NEW, Condition, ConditionFailedError, Table, transact
 from roundsman_cli.local.disk import Disk
+from roundsman_cli.local.errors import ServiceError
 from roundsman_cli.local.seams.dynamodb import Tables
 from roundsman_cli.local.stack import LocalStack
 
@@ -224,3 +225,29 @@ def test_an_unusable_folder_is_explained_and_left_alone(tmp_path, junk, message)
     with pytest.raises(UserError, match=message), LocalStack(tmp_path / "data"):
         pass
     assert (tmp_path / junk).read_text() == "not a database" * 20
+
+
+ATTRIBUTES = st.dictionaries(st.sampled_from("abc"), st.none() | st.integers(-9, 9) | st.sampled_from([0.25, "text"]))
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(ATTRIBUTES, ATTRIBUTES, st.sampled_from([None, IS_NEW, Condition("a <> :n", {":n": 0})]))))
+def test_an_update_that_is_run_as_a_put_does_what_motos_own_does(updates):
+    def outcomes(extra):
+        tables, table = Tables(None), Table("table")
+        keys = [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}]
+        types = [{"AttributeName": name, "AttributeType": "S"} for name in ("pk", "sk")]
+        schema = {"KeySchema": keys, "AttributeDefinitions": types, "BillingMode": "PAY_PER_REQUEST"}
+        tables.create({"TableName": table.name, **schema}, None)
+        for assign, add, when in updates:
+            amounts = {name: amount for name, amount in add.items() if isinstance(amount, int | float)}
+            request = table.update("key", "-", assign, amounts, when).request
+            try:
+                tables.answer("UpdateItem", request | extra)
+            except ServiceError as error:
+                yield error.code
+            item = tables.answer("GetItem", {"TableName": table.name, "Key": request["Key"]}).get("Item", {})
+            yield {name: float(value["N"]) if "N" in value else value for name, value in item.items()}
+
+    # Any other parameter leaves the update to moto.
+    assert list(outcomes({})) == list(outcomes({"ReturnValues": "NONE"}))

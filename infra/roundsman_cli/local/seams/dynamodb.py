@@ -17,8 +17,10 @@ from moto.dynamodb.responses import DynamoHandler
 from roundsman_cli.local.disk import Disk
 from roundsman_cli.local.errors import ServiceError, not_emulated
 from roundsman_cli.local.seams.table import Key, SortedTable
+from roundsman_cli.local.seams.updates import as_put
 from roundsman_cli.local.template import ACCOUNT, REGION
 
+_TEXT_OR_BYTES = (str, bytes)
 _READS = {"BatchGetItem", "DescribeTable", "DescribeTimeToLive", "GetItem", "Query", "Scan", "TransactGetItems"}
 
 
@@ -61,8 +63,11 @@ class Tables:
 
     def answer(self, operation: str, params: dict[str, Any]) -> Any:
         try:
-            with self._lock, self._changing([] if operation in _READS else self._targets(operation, params)):
-                return _plain(self._run(operation, params))
+            with self._lock:
+                if operation in _READS:
+                    return _plain(self._run(operation, params))
+                with self._changing(self._targets(operation, params)):
+                    return _plain(self._run(*self._with_puts(operation, params)))
         except JsonRESTError as error:
             raise _service_error(error) from None
 
@@ -91,6 +96,24 @@ class Tables:
     def _run(self, operation: str, params: dict[str, Any]) -> Any:
         return getattr(_Handler(self._backend, params), xform_name(operation))().result
 
+    def _with_puts(self, operation: str, params: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        """The same request, with a put in place of each update that one can stand in for."""
+        if operation == "UpdateItem":
+            [(action, request)] = self._rewritten(params).items()
+            return f"{action}Item", request
+        if operation == "TransactWriteItems":
+            writes = [self._rewritten(each["Update"]) if "Update" in each else each for each in params["TransactItems"]]
+            return operation, params | {"TransactItems": writes}
+        return operation, params
+
+    def _rewritten(self, update: dict[str, Any]) -> dict[str, Any]:
+        table = self._table(update["TableName"])
+        item = table.find(key := table.key_of(update["Key"]))
+        if put := as_put(update, _plain(item.attrs) if item else None):
+            return {"Put": put}
+        table.set_item(key, copy.deepcopy(item))  # moto updates in place, and the original is needed to undo that.
+        return {"Update": update}
+
     def _targets(self, operation: str, params: dict[str, Any]) -> list[tuple[SortedTable, Key]]:
         match operation:
             case "PutItem" | "UpdateItem" | "DeleteItem":
@@ -109,8 +132,6 @@ class Tables:
     def _changing(self, targets: list[tuple[SortedTable, Key]]) -> Iterator[None]:
         """What the block does to these items reaches memory, indexes and disk, or none of them."""
         before = {(table, key): table.find(key) for table, key in targets}
-        for (table, key), item in before.items():
-            table.set_item(key, copy.deepcopy(item))  # moto updates in place.
         try:
             yield
             after = {(table, key): table.find(key) for table, key in before}
@@ -135,6 +156,8 @@ class Tables:
 
 def _plain(value: Any) -> Any:
     """A copy in boto3's shapes, which shares nothing that can change."""
+    if isinstance(value, _TEXT_OR_BYTES):
+        return value
     if isinstance(value, DynamoType):
         return {value.type: _plain(value.value)}
     if isinstance(value, dict):
