@@ -14,7 +14,7 @@ from roundsman.catalog import stored
 from roundsman.domain.values import now
 from roundsman.errors import ConflictError
 from roundsman.runs import manual, records
-from roundsman.runs.loop import step
+from roundsman.runs.loop import model_call
 from roundsman.settings import settings
 from roundsman.sources.alerts import read_alerts
 from roundsman.sources.pushed import push
@@ -42,7 +42,7 @@ def play(world, seed, crashed_at, waves=5) -> Audit:
         early_tomorrow() as clock,
         LocalStack(ticking=False, pace=0.001) as stack,
     ):
-        patch.setattr(step, "ask", saboteur.watching(step.ask))
+        patch.setattr(model_call, "ask", saboteur.watching(model_call.ask))
         traffic = _Traffic(stack, random.Random(f"traffic {seed}"), world.injected)
         clock.advance(minutes=traffic.dice.choice([0, _MINUTES_TO_MIDNIGHT - 8]))
         stored.apply(world.catalog(), replace=True)
