@@ -27,5 +27,8 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
     if "lease" in event:
         send_updates(event["lease"], grouping_failed="error" in event)
         return event
-    adopt_run(records.load(event["run_id"]).run)  # It may have been under way when the stack was updated.
-    return logged("Delivered", deliver(event["run_id"]).progress())
+    checkpoint = records.load(event["run_id"])
+    if not checkpoint.run.incident_id:  # It may have been under way when the stack was updated.
+        adopt_run(checkpoint.run)
+        checkpoint = records.load(event["run_id"])
+    return logged("Delivered", deliver(checkpoint).progress())

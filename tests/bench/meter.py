@@ -2,6 +2,7 @@
 
 import math
 import threading
+import traceback
 from collections import Counter
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -47,10 +48,10 @@ class Meter:
     def _request(self, service, operation, params, call):
         if _peeking.get():
             return call()
-        # A tool runs in a thread of its own, which has no part in its invocation's context.
+        # The threads that read a source have no part in their invocation's context.
         own = self._requests.get(None)
         # The catalog says where the tools find an entity, and a round reads it only for them.
-        for_tools = own is None or params.get("TableName") == settings().catalog_table
+        for_tools = own is None or _is_in_a_tool() or params.get("TableName") == settings().catalog_table
         (self.invocations[-1][1] if own is None else own).append(Request(service, for_tools))
         with self._lock:
             if operation in _WRITES:
@@ -98,6 +99,10 @@ class Meter:
         if old != new:
             self.used["write units"] += _units(old) + _units(new) if has_moved else max(_units(old), _units(new))
             self.used["bytes stored"] += _size(new) - _size(old)
+
+
+def _is_in_a_tool():
+    return any(frame.f_globals["__name__"].startswith("roundsman.tools.") for frame, _ in traceback.walk_stack(None))
 
 
 def _peek(write):

@@ -169,7 +169,7 @@ def test_a_reply_that_lands_after_its_run_was_aborted_and_settled_is_still_booke
     arn = settings().state_machine_arn.replace(":stateMachine:", ":execution:")
     aws.client("stepfunctions").stop_execution(executionArn=f"{arn}:{admission.run_id}-1")
     manual.cancel(admission.run_id)
-    assert deliver(admission.run_id).state.settled
+    assert deliver(records.load(admission.run_id)).state.settled
     pause.released.set()
     landed.wait(20)
     stack.tick()
@@ -209,7 +209,7 @@ def test_a_run_that_is_cancelled_while_the_model_thinks_makes_no_writing_call(sy
 
 def test_a_message_that_was_sent_stays_sent_when_a_duplicate_attempt_fails(system, model, monkeypatch):
     def let_a_duplicate_through_then_refuse(connection):
-        deliver(records.list_runs().items[0].id)
+        deliver(records.load(records.list_runs().items[0].id))
         connection.write(b"HTTP/1.0 404 Not Found\r\n\r\n")
 
     model.script(finding())

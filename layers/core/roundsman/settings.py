@@ -3,6 +3,7 @@
 import os
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
 from pydantic import AliasChoices, ConfigDict, Field, PositiveInt, ValidationError
 
@@ -61,6 +62,11 @@ _VARIABLES = (*map(_variable, Settings.model_fields), _DAILY_CAP_ALIAS)
 def settings() -> Settings:
     """The environment as it is now, since one process may run several local stacks in turn."""
     return _validated(*map(os.environ.get, _VARIABLES))
+
+
+def table_name(table: Literal["catalog", "runs", "limits", "events"]) -> str:
+    """Every request to DynamoDB needs one, and `settings` would look up all the other variables too."""
+    return os.environ[_variable(f"{table}_table")]
 
 
 @lru_cache(maxsize=1)

@@ -7,7 +7,7 @@ from roundsman.brief.bursts import burst_line, later_bursts
 from roundsman.brief.citations import Citations
 from roundsman.brief.facts import CharBudget, alarm_line, event_line, in_time_order, steady_lines
 from roundsman.brief.reasons import gap_remarks, listed
-from roundsman.domain.events import Event, Log
+from roundsman.domain.events import Alarm, Event, Log, PastFinding, Span
 from roundsman.domain.focus import Evidence, Focus
 from roundsman.domain.lines import EvidenceText, Line
 from roundsman.logs.index import LogIndex
@@ -53,19 +53,24 @@ def _fitted(dataset: Dataset, citations: Citations, limit: int) -> tuple[list[Li
 
 
 def _dataset(events: Sequence[Event], focus: Focus, logs: LogIndex) -> Dataset:
-    """Ranking others' logs would be most of the work. Each trace's first stays, to show when and what was logged."""
+    """Ranking others' logs and alarms would be most of the work, so they are left out. Of their lines, the earliest
+    stays, to show when logging began, and so does the first of each trace that is seen elsewhere."""
     # What an alarmed entity logs are the symptoms, by which rare lines are chosen.
     own = {*subjects_among({event.entity for event in events}, focus), *(alarm.entity for alarm in focus.alarms)}
     start = focus.short_baseline_start
-    first: dict[str | None, Log] = {}
-    others: list[Event] = []
-    for event in events:
-        if not isinstance(event, Log):
-            others.append(event)
-        elif event.entity not in own and start <= event.time <= first.get(event.trace_id, event).time:
-            first[event.trace_id] = event
     grouped = {entity: logs.between(entity, start, focus.until) for entity in own}
-    return build_dataset([*others, *first.values()], focus, grouped)
+    traces = {log.trace_id for groups in grouped.values() for group in groups for log in group}
+    traces.update(event.trace_id for event in events if isinstance(event, Span))
+    first: dict[str | None, Log] = {}
+    kept: list[Event] = []
+    for event in events:
+        if isinstance(event, Log):
+            trace = event.trace_id if event.trace_id in traces else None
+            if event.entity not in own and start <= event.time <= first.get(trace, event).time:
+                first[trace] = event
+        elif event.entity in own or not isinstance(event, Alarm | PastFinding):
+            kept.append(event)
+    return build_dataset([*kept, *first.values()], focus, grouped)
 
 
 def _kinds(dataset: Dataset) -> Iterator[tuple[str, Iterator[Line], int]]:

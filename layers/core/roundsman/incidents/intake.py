@@ -24,6 +24,8 @@ class Accepted:
     """None if the alarm has never woken an agent."""
     is_deferred: bool = False
     """It is a recovery that the Group state has yet to apply to the incident."""
+    is_new: bool = False
+    """The event changed the alarm's state, so it is not one that was sent again."""
 
 
 def in_batches(alarms: Iterable[Alarm]) -> Iterator[list[Alarm]]:
@@ -58,7 +60,9 @@ def _accept(batch: Sequence[tuple[Alarm, Mapping[str, str]]], at: datetime) -> l
         if changed and alarm.state == "firing":
             writes.append(firings.logged(alarm, agents.values() or changed[-1].projects, changed[-1].id, at))
 
-    writes += [records.saved_alarm(key, state) for key, state in states.items() if state is not before.get(key)]
+    new = {key: state for key, state in states.items() if state is not before.get(key)}
+    writes += [records.saved_alarm(key, state) for key, state in new.items()]
+    states |= {key: records.as_saved(state) for key, state in new.items()}
     for incident in list(incidents.values()):
         if incident is not stored.get(incident.id):
             incidents[incident.id], saved = records.saved(incident, stored.get(incident.id))
@@ -66,7 +70,7 @@ def _accept(batch: Sequence[tuple[Alarm, Mapping[str, str]]], at: datetime) -> l
     if writes:
         records.commit(*writes)
     by_id = incidents | {key: incidents[incident.id] for key, incident in found.items()}
-    return [Accepted(state, by_id.get(state.incident_id or "")) for state in states.values()]
+    return [Accepted(state, by_id.get(state.incident_id or ""), is_new=key in new) for key, state in states.items()]
 
 
 def _defer_recovery(

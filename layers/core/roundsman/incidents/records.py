@@ -1,6 +1,7 @@
 """Loads, updates and lists incidents and alarm states."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
@@ -12,7 +13,7 @@ from roundsman.incidents.alarm_state import AlarmState
 from roundsman.incidents.incident import Incident, IncidentRecord, IncidentStatus, Section
 from roundsman.incidents.rules import summarised
 from roundsman.store import incidents as store
-from roundsman.store.table import Write, read_each, retry_if_overtaken, transact
+from roundsman.store.table import ConditionFailedError, Write, read_each, retry_if_overtaken, transact
 
 # A page ends early, with a cursor, rather than exceed Lambda's response limit or filter an unbounded number of rows.
 _MAX_PAGE_BYTES = 1_500_000
@@ -46,17 +47,26 @@ def load(incident_id: str) -> IncidentRecord:
     raise NotFoundError(f"There is no incident {incident_id}. It may have expired; the list shows those that remain.")
 
 
-def update(incident_id: str, change: Callable[[IncidentRecord], IncidentRecord]) -> IncidentRecord:
-    """Store `change(incident)` with optimistic locking: on a conflict, reload and apply `change` again."""
+def update(
+    incident_id: str, change: Callable[[IncidentRecord], IncidentRecord], last_seen: IncidentRecord | None = None
+) -> IncidentRecord:
+    """Store `change(incident)` with optimistic locking: on a conflict, reload and apply `change` again.
 
-    def attempt() -> IncidentRecord:
-        incident = load(incident_id)
-        if (changed := change(incident)) == incident:
-            return incident
-        stored, writes = saved(changed, incident)
+    `last_seen` saves the first read. It may be out of date, since only a successful write shows that it was not.
+    """
+
+    def write(changed: IncidentRecord, before: IncidentRecord) -> IncidentRecord:
+        stored, writes = saved(changed, before)
         commit(*writes)
         return stored
 
+    def attempt() -> IncidentRecord:
+        incident = load(incident_id)
+        return incident if (changed := change(incident)) == incident else write(changed, incident)
+
+    if last_seen and (changed := change(last_seen)) != last_seen:
+        with suppress(ConditionFailedError):
+            return write(changed, last_seen)
     return retry_if_overtaken(attempt)
 
 
@@ -135,8 +145,12 @@ def find_alarms(alarm_ids: Iterable[str]) -> dict[str, AlarmState]:
 
 
 def saved_alarm(alarm_id: str, state: AlarmState) -> Write:
-    state = state.model_copy(update={"version": state.version + 1})
+    state = as_saved(state)
     return store.put_alarm(alarm_id, state.version, state.model_dump_json(exclude_defaults=True))
+
+
+def as_saved(state: AlarmState) -> AlarmState:
+    return state.model_copy(update={"version": state.version + 1})
 
 
 def update_alarm(alarm_id: str, change: Callable[[AlarmState], AlarmState]) -> None:

@@ -23,12 +23,16 @@ def mark_handled(incident_id: str, handled: bool) -> IncidentRecord:
     return incident
 
 
-def show_on_runs(incident: IncidentRecord) -> None:
+def show_on_runs(incident: IncidentRecord) -> dict[str, Checkpoint]:
+    """The runs as they then stand, by id."""
+    shown = {}
     for run_id in incident.run_ids[-LATEST_RUNS:]:
         with suppress(NotFoundError):  # It has expired.
-            run = records.update(records.load(run_id), lambda latest: _showing(latest, incident)).run
+            shown[run_id] = records.update(records.load(run_id), lambda latest: _showing(latest, incident))
+            run = shown[run_id].run
             if incident.finding and incident.finding.run_id == run_id and incident.finding.feedback != run.feedback:
                 incidents.update(incident.id, partial(_with_latest_rating, run_id))
+    return shown
 
 
 def _with_latest_rating(run_id: str, incident: IncidentRecord) -> IncidentRecord:

@@ -5,7 +5,7 @@ import secrets
 from datetime import UTC, datetime
 
 from roundsman.domain.values import now
-from roundsman.settings import settings
+from roundsman.settings import table_name
 from roundsman.store.table import IS_NEW, Condition, Table, pack, unpack
 
 MAX_BYTES = 1_000_000
@@ -21,12 +21,12 @@ def fits(document: object) -> bool:
 
 def read() -> tuple[int, str] | None:
     """The revision and the document's JSON, or None if nothing has been stored."""
-    item = Table(settings().catalog_table).get(*_KEY)
+    item = Table(table_name("catalog")).get(*_KEY)
     return (item["revision"], unpack(item["document"])) if item else None
 
 
 def written_at() -> datetime | None:
-    item = Table(settings().catalog_table).get(*_KEY) or {}
+    item = Table(table_name("catalog")).get(*_KEY) or {}
     return datetime.fromtimestamp(item["written_at"], UTC) if "written_at" in item else None
 
 
@@ -42,7 +42,7 @@ def write(document: object, over_revision: int) -> bool:
         "written_at": now(),
         "document": pack(_json(document)),
     }
-    return Table(settings().catalog_table).put(*_KEY, attributes, when=or_ours).attempt()
+    return Table(table_name("catalog")).put(*_KEY, attributes, when=or_ours).attempt()
 
 
 def _json(document: object) -> str:

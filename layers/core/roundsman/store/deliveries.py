@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 
 from roundsman.domain.values import now
-from roundsman.settings import settings
+from roundsman.settings import settings, table_name
 from roundsman.store.table import Condition, Table, is_live
 
 _ONLY = "-"
@@ -50,4 +50,4 @@ def _expiry() -> datetime:
 
 
 def _limits() -> Table:
-    return Table(settings().limits_table)
+    return Table(table_name("limits"))

@@ -6,14 +6,15 @@ range of keys holds every batch that overlaps a stretch of time, and a stretch t
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from botocore.exceptions import ClientError
 
+from roundsman.concurrency import map_concurrently
 from roundsman.domain.values import digest, now
-from roundsman.settings import settings
+from roundsman.settings import settings, table_name
 from roundsman.store.table import Condition, Item, Table, Write, is_live, pack, unpack
 
 MAX_PACKED_BYTES = 390_000
@@ -67,8 +68,7 @@ def save(batches: Sequence[Batch]) -> None:
         for position, batch in enumerate(batches)
     ]
     deadline = time.monotonic() + _RETRY_SECONDS
-    with ThreadPoolExecutor(_WRITERS) as pool:
-        list(pool.map(lambda write: _apply_by(deadline, write), writes))
+    map_concurrently(partial(_apply_by, deadline), writes, _WRITERS)
 
 
 def _apply_by(deadline: float, write: Write) -> None:
@@ -123,4 +123,4 @@ def _retention() -> timedelta:
 
 
 def _table() -> Table:
-    return Table(settings().events_table)
+    return Table(table_name("events"))

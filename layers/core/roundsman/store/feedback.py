@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from roundsman.domain.memory import Memory
-from roundsman.settings import settings
+from roundsman.settings import table_name
 from roundsman.store.runs import cursor_of
 from roundsman.store.table import EXISTS, Condition, Table, Write, is_live, pack, unpack
 
@@ -52,4 +52,4 @@ def retractions(start: datetime, end: datetime) -> Iterator[tuple[datetime, str]
 
 
 def _table() -> Table:
-    return Table(settings().runs_table)
+    return Table(table_name("runs"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from roundsman.settings import settings
+from roundsman.settings import settings, table_name
 from roundsman.store.runs import cursor_of
 from roundsman.store.table import Condition, Item, Table, Write
 
@@ -32,4 +32,4 @@ def _time(item: Item) -> datetime:
 
 
 def _table() -> Table:
-    return Table(settings().limits_table)
+    return Table(table_name("limits"))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 from roundsman.domain.values import digest, now
-from roundsman.settings import settings
+from roundsman.settings import settings, table_name
 from roundsman.store.table import EXISTS, Condition, Table, Write, is_live, unpack
 
 _PROGRESS, _DEFERRED, _ONLY = "format 1 migration", "look", "-"
@@ -87,7 +87,7 @@ def save_alarm_state(name: str, entity: str, state: str, at: datetime) -> None:
 
 def read_setup(run_id: str) -> str | None:
     """A storm's run has only its first alarm. Its setup has all those that its brief ranked."""
-    item = Table(settings().runs_table).get(run_id, "setup")
+    item = Table(table_name("runs")).get(run_id, "setup")
     return unpack(item["body"]) if item else None
 
 
@@ -100,4 +100,4 @@ def _short(name: str) -> str:
 
 
 def _limits() -> Table:
-    return Table(settings().limits_table)
+    return Table(table_name("limits"))

@@ -4,14 +4,14 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from roundsman.domain.values import now
-from roundsman.settings import settings
+from roundsman.settings import table_name
 from roundsman.store.table import IS_NEW, Table, is_live
 
 Kind = Literal["token", "session", "link"]
 
 
 def _table() -> Table:
-    return Table(settings().catalog_table)
+    return Table(table_name("catalog"))
 
 
 def add(kind: Kind, hashed: str, record: str, expires_at: datetime | None) -> None:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from roundsman.domain.period import ALL_TIME, Period
 from roundsman.domain.values import now
-from roundsman.settings import settings
+from roundsman.settings import settings, table_name
 from roundsman.store import runs
 from roundsman.store.table import IS_NEW, Condition, Table, Write, is_live, pack, unpack
 
@@ -153,8 +153,8 @@ def _expiry() -> datetime:
 
 
 def _runs() -> Table:
-    return Table(settings().runs_table)
+    return Table(table_name("runs"))
 
 
 def _limits() -> Table:
-    return Table(settings().limits_table)
+    return Table(table_name("limits"))

@@ -9,7 +9,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 from roundsman.domain.values import now
-from roundsman.settings import settings
+from roundsman.settings import settings, table_name
 from roundsman.store.table import IS_NEW, Condition, ConditionFailedError, Item, Table, Write, transact
 
 # How long an item is kept after its last use: longer than DynamoDB's TTL deletion delay, and than any retry.
@@ -18,7 +18,7 @@ _NO_SORT_KEY = "-"
 
 
 def _table() -> Table:
-    return Table(settings().limits_table)
+    return Table(table_name("limits"))
 
 
 def _usd(amount: float) -> Decimal:

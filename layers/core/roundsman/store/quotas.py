@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from roundsman.domain.values import now
-from roundsman.settings import settings
+from roundsman.settings import table_name
 from roundsman.store.table import Condition, Item, Table, pack, unpack
 
 _PARTITION = "quotas"  # The only one of the table that the Round function may use.
@@ -47,4 +47,4 @@ def _held(seconds: float, answer: str | None) -> Item:
 
 
 def _table() -> Table:
-    return Table(settings().limits_table)
+    return Table(table_name("limits"))

@@ -11,7 +11,7 @@ from operator import attrgetter
 from roundsman.domain.period import ALL_TIME, Period
 from roundsman.domain.values import digest
 from roundsman.errors import InvalidCursorError
-from roundsman.settings import settings
+from roundsman.settings import table_name
 from roundsman.store.table import EXISTS, IS_NEW, Condition, Item, Table, Write, is_live, pack, unpack
 
 _RUN, _SETUP, _STEP = "run", "setup", "step#"
@@ -54,7 +54,7 @@ class Partition:
 
 
 def _table() -> Table:
-    return Table(settings().runs_table)
+    return Table(table_name("runs"))
 
 
 def _attributes(run_id: str, listing: Listing, record: str, run_state: str) -> Item:

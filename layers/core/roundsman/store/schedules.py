@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime
 
-from roundsman.settings import settings
+from roundsman.settings import table_name
 from roundsman.store.table import Condition, Table
 
 
 def _table() -> Table:
-    return Table(settings().limits_table)
+    return Table(table_name("limits"))
 
 
 def schedules() -> dict[str, datetime]:

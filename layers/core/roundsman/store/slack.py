@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from roundsman.domain.values import now
-from roundsman.settings import settings
+from roundsman.settings import settings, table_name
 from roundsman.store.table import IS_NEW, Table, is_live
 
 _ONLY = "-"
@@ -51,4 +51,4 @@ def _read(key: str) -> str | None:
 
 
 def _limits() -> Table:
-    return Table(settings().limits_table)
+    return Table(table_name("limits"))

@@ -4,8 +4,6 @@ import random
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -15,6 +13,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from roundsman import aws
+from roundsman.concurrency import map_concurrently
 from roundsman.domain.values import now
 from roundsman.errors import ConflictError
 
@@ -137,11 +136,8 @@ def transact(*writes: Write) -> None:
 def read_each(read: Callable[[str], T | None], keys: Iterable[str]) -> dict[str, T]:
     """What `read` finds for each key, several at a time."""
     unique = list(dict.fromkeys(keys))
-    if len(unique) <= 1:
-        return {key: found for key in unique if (found := read(key))}
-    with ThreadPoolExecutor(_CONCURRENT_READS) as pool:
-        reads = {key: pool.submit(copy_context().run, read, key) for key in unique}
-    return {key: found for key, each in reads.items() if (found := each.result())}
+    found = map_concurrently(read, unique, _CONCURRENT_READS)
+    return {key: each for key, each in zip(unique, found, strict=True) if each}
 
 
 def retry_if_overtaken(attempt: Callable[[], T]) -> T:

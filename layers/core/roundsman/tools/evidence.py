@@ -88,7 +88,7 @@ class _Reader:
         with self.evidence.view(given.entity, given.window) as view:
             if not view.events():
                 return [*view.caveats(), self._nothing("events", view)]
-            focus = view.focus.model_copy(update={"entities": tuple(view.names())})
+            focus = view.focus.model_copy(update={"entities": tuple(view.names)})
             # A finding may have been marked wrong since the snapshot was made.
             return without_wrong(timeline(view.snapshot, focus, view.snapshot.logs))
 
@@ -140,7 +140,7 @@ class _Reader:
 
     def _nothing(self, what: str, view: View) -> str:
         """A remark, never a line: a name that the model made up must not become one that it was shown."""
-        if view.entity and not view.names() and not view.was_looked_up:
+        if view.entity and not view.names and not view.was_looked_up:
             known = {
                 *self.evidence.snapshot.entities,
                 *(entry.name for entry in self.evidence.catalog.entities),

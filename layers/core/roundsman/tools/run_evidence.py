@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cached_property
 from itertools import chain
 
 from roundsman.catalog.schema import Catalog, CatalogEntity
@@ -32,6 +33,7 @@ class View:
     was_looked_up: bool = False
     """It is a resource or a log group that the run came upon, and no entity that was known."""
 
+    @cached_property
     def names(self) -> list[str]:
         """The entities that were asked for, as the snapshot names them. `web` is both `web@prod` and `web@staging`."""
         return [
@@ -41,7 +43,7 @@ class View:
         ]
 
     def events(self) -> list[Event]:
-        return list(chain.from_iterable(self.snapshot.by_entity.get(name, ()) for name in self.names()))
+        return list(chain.from_iterable(self.snapshot.by_entity.get(name, ()) for name in self.names))
 
     def caveats(self) -> list[str]:
         return [*self.snapshot.gaps, *self.snapshot.sampled]
@@ -149,6 +151,6 @@ def _lacks(view: View, types: Collection[str], containing: str | None) -> bool:
     is_unread = bool(view.entity) and (
         any(matches_any(name, [view.entity]) for name in snapshot.unread)
         or view.entity in snapshot.unlocated
-        or not (view.names() or view.entity in held.entities)
+        or not (view.names or view.entity in held.entities)
     )
     return reaches_further or may_have_missed or is_unread

@@ -20,7 +20,7 @@ _AROUND_A_MATCH = 100
 def matches(view: View, text: str) -> list[Pattern]:
     """The patterns among the lines that match."""
     wanted, patterns = text.lower(), []
-    for entity in view.names():
+    for entity in view.names:
         groups = view.snapshot.logs.between(entity, view.focus.start)
         if text:
             groups = [[log for log in own if wanted in log.message.lower() or log.trace_id == text] for own in groups]

@@ -17,7 +17,7 @@ from roundsman.runs.admission import budget
 from roundsman.runs.admission.cooldowns import ActiveCooldown, RecentStarts
 from roundsman.runs.admission.firing import Cooldown, Firing
 from roundsman.runs.checkpoint import Checkpoint
-from roundsman.runs.run import SkipReason
+from roundsman.runs.run import Run, SkipReason
 from roundsman.store import limits
 from roundsman.store import runs as runs_store
 from roundsman.store.table import ConditionFailedError, Write, retry_if_overtaken, transact
@@ -37,15 +37,25 @@ class Admission:
 
 def admit(firing: Firing, skip: SkipReason | None = None) -> Admission:
     """With `skip`, the firing is only recorded as a skipped run."""
+    return admit_with_run(firing, skip)[0]
 
-    def attempt() -> Admission:
-        if run_id := limits.run_of_firing(firing.id):
+
+def admit_with_run(
+    firing: Firing, skip: SkipReason | None = None, *, expect_new: bool = False
+) -> tuple[Admission, Run | None]:
+    """As `admit`, with the run if it started one. `expect_new` leaves it to the transaction to detect a repeat."""
+
+    def attempt() -> Admission | Run:
+        nonlocal expect_new
+        must_check, expect_new = not expect_new, False
+        if must_check and (run_id := limits.run_of_firing(firing.id)):
             return Admission("repeat", run_id)
         if firing.question and firing.model in BUILTIN:
             return _answer_without_model(firing)
         return _skip(firing, skip) if skip else _pass_cooldown(firing, now())
 
-    return retry_if_overtaken(attempt)
+    outcome = retry_if_overtaken(attempt)
+    return (Admission("started", outcome.id), outcome) if isinstance(outcome, Run) else (outcome, None)
 
 
 def held_until(firing: Firing, at: datetime) -> datetime | None:
@@ -56,7 +66,7 @@ def held_until(firing: Firing, at: datetime) -> datetime | None:
     return max((end for end in ends if end > at), default=None)
 
 
-def _pass_cooldown(firing: Firing, at: datetime) -> Admission:
+def _pass_cooldown(firing: Firing, at: datetime) -> Admission | Run:
     cooldown = firing.cooldown
     if not cooldown or not cooldown.length:
         return _start(firing, firing.new_run(at))
@@ -90,13 +100,13 @@ def _hold(firing: Firing, run_id: str) -> Admission:
     return Admission("held", run_id)
 
 
-def _start(firing: Firing, checkpoint: Checkpoint, *writes: Write) -> Admission:
+def _start(firing: Firing, checkpoint: Checkpoint, *writes: Write) -> Admission | Run:
     day = checkpoint.run.started_at.date()
     limit = budget.reserve(firing.agent, day, spare_last_fifth=firing.spares_cap)
     if not _commit(firing, firing.id, records.create(checkpoint), *writes, limit=limit):
         return _refuse(firing)
     executions.start(checkpoint)
-    return Admission("started", firing.id)
+    return checkpoint.run
 
 
 def _refuse(firing: Firing) -> Admission:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -12,19 +13,21 @@ from roundsman.domain.values import now, shorten
 from roundsman.errors import TooLargeError
 from roundsman.incidents import records as incidents
 from roundsman.incidents import rules
+from roundsman.incidents.alarm_state import AlarmState
 from roundsman.incidents.incident import Assignment, IncidentRecord
 from roundsman.incidents.intake import Accepted, accept, in_batches
 from roundsman.incidents.keys import alarm_id
 from roundsman.incidents.mutes import apply_mutes, mute_of_alarm
 from roundsman.incidents.routing import woken_by
 from roundsman.redaction.events import redacted
-from roundsman.runs import cards, executions, records
-from roundsman.runs.admission.admit import Admission, admit
+from roundsman.runs import cards, executions
+from roundsman.runs.admission.admit import Admission, admit_with_run
 from roundsman.runs.admission.firing import Firing, alarm_firing, revision
 from roundsman.runs.run import Run
 from roundsman.sources.aws.alarm_tags import with_tags
 from roundsman.sources.pushed import push
 from roundsman.store import limits
+from roundsman.store.table import ConditionFailedError
 
 # A run keeps the messages of up to 60 alarms in one item. The timeline has them whole.
 _MAX_MESSAGE = 1_000
@@ -112,17 +115,31 @@ def _admit(
     if assigned.run_id and alarm.time == state.latest.time and now() - state.received_at > rules.ADMISSION_TIME:
         # It is sent again, and has had its run, perhaps from the queue.
         return Admission("repeat", limits.run_of_firing(firing.id) or assigned.run_id), incident
-    admission = admit(firing)
-    return admission, _record(admission, firing, incident)
+    admission, run = admit_with_run(firing, expect_new=accepted.is_new)
+    if run:
+        return admission, record_start(run, firing, (state, incident))
+    return admission, _record_wait(admission, firing, incident)
 
 
-def record_start(firing: Firing) -> IncidentRecord:
-    """Count an alarm's new run, on its incident and toward its flapping."""
-    run, agent = records.load(firing.id).run, firing.agent
-    incidents.update_alarm(
-        alarm_id(firing.focus.alarms[0]),
-        lambda state: state.with_run(agent.id, revision(agent), run.id, run.started_at),
-    )
+def record_start(
+    run: Run, firing: Firing, last_seen: tuple[AlarmState, IncidentRecord] | None = None
+) -> IncidentRecord:
+    """Count an alarm's new run, on its incident and toward its flapping.
+
+    If the alarm's state and its incident are still as `last_seen`, that takes one request in place of four.
+    """
+    key = alarm_id(firing.focus.alarms[0])
+
+    def counted(state: AlarmState) -> AlarmState:
+        return state.with_run(firing.agent.id, revision(firing.agent), run.id, run.started_at)
+
+    if last_seen:
+        state, before = last_seen
+        incident, writes = incidents.saved(with_start(run, before), before)
+        with suppress(ConditionFailedError):
+            incidents.commit(incidents.saved_alarm(key, counted(state)), *writes)
+            return incident
+    incidents.update_alarm(key, counted)
     return incidents.update(run.incident_id or "", partial(with_start, run))
 
 
@@ -133,10 +150,10 @@ def with_start(run: Run, incident: IncidentRecord) -> IncidentRecord:
     )
 
 
-def _record(admission: Admission, firing: Firing, incident: IncidentRecord) -> IncidentRecord:
+def _record_wait(admission: Admission, firing: Firing, incident: IncidentRecord) -> IncidentRecord:
     """A firing that got no run is grouped first, since another incident's run may explain it."""
-    if admission.result == "started":
-        return record_start(firing)
     if admission.result == "repeat" or firing.agent.id not in incident.waiting or incident.is_grouped:
         return incident
-    return incidents.update(incident.id, lambda it: rules.with_wait(it, firing.agent.id, "grouping", now(), now()))
+    return incidents.update(
+        incident.id, lambda it: rules.with_wait(it, firing.agent.id, "grouping", now(), now()), incident
+    )

@@ -35,12 +35,11 @@ class DeliveryPendingError(Exception):
     """A notification failed and can be retried. The state machine retries on this name."""
 
 
-def deliver(run_id: str) -> Checkpoint:
-    checkpoint = records.load(run_id)
+def deliver(checkpoint: Checkpoint) -> Checkpoint:
     if checkpoint.state.settled:
         return checkpoint
     if checkpoint.run.status in ("failed", "cancelled"):
-        checkpoint = _count_last_reply(run_id)
+        checkpoint = _count_last_reply(checkpoint.run.id)
     run, catalog = checkpoint.run, stored.load()
 
     budget.settle(run)
@@ -48,16 +47,16 @@ def deliver(run_id: str) -> Checkpoint:
     if run.is_answer_only:
         return _close(checkpoint, charged=run)
     _record_past_finding(checkpoint)
-    if incident := membership.add_result(checkpoint, result_of(run)):
-        incident = apply_mutes(incident, catalog)
-        checkpoint = records.load(run_id)  # It now shows its incident's status.
+    checkpoint, incident = membership.add_result(checkpoint, result_of(run))
+    incident = incident and apply_mutes(incident, catalog)
     hand_off(checkpoint, catalog)
     if incident:
         for destination in _pending_destinations(checkpoint, incident, catalog):
             checkpoint = _notify(checkpoint, incident, destination)
         checkpoint = _fail_deleted(_withhold(checkpoint, incident), catalog)
         # A merge may have reopened it or left an agent waiting, and a reply leaves a thread's first message to update.
-        if (due := incidents.load(incident.id).due) and due <= now():
+        due = (incidents.load(incident.id) if checkpoint.run.deliveries else incident).due
+        if due and due <= now():
             executions.start_grouping(after_a_pause=True)
         if waiting := [each.destination for each in checkpoint.run.deliveries if each.state == "retrying"]:
             raise DeliveryPendingError(", ".join(waiting))
@@ -70,7 +69,7 @@ def abandon_delivery(checkpoint: Checkpoint) -> None:
     budget.settle(run)
     send_answer(run)
     error = f"Delivery failed: the execution stopped first. See {executions.name(checkpoint)} in Step Functions."
-    incident = None if run.is_answer_only else membership.add_result(checkpoint, result_of(run))
+    incident = None if run.is_answer_only else membership.add_result(checkpoint, result_of(run))[1]
     for destination in _pending_destinations(checkpoint, incident, stored.load()) if incident else ():
         checkpoint = _record_delivery(
             checkpoint, Delivery(destination=destination.name, state="failed", attempts=0, error=error)
@@ -111,18 +110,20 @@ def _count_last_reply(run_id: str) -> Checkpoint:
 def _record_past_finding(checkpoint: Checkpoint) -> None:
     """Show the finding to later runs."""
     if finding := checkpoint.run.finding:
-        push([past_finding(finding, checkpoint.state.spec.focus)])
+        focus = checkpoint.state.spec.focus
+        alarmed = [alarm.entity for alarm in focus.alarms] if checkpoint.run.started_by == "alarm" else []
+        push([past_finding(finding, focus)], listed=alarmed)
 
 
 def _pending_destinations(checkpoint: Checkpoint, incident: IncidentRecord, catalog: Catalog) -> list[Destination]:
     """Those that the agent tells, but for any that is done with, or that an earlier run has told the same."""
     run, agent = checkpoint.run, checkpoint.state.spec.agent
-    if not run.is_news:
+    if not (run.is_news and (destinations := recipients(catalog))):
         return []
     states, message = {each.destination: each.state for each in run.deliveries}, message_of(run, incident)
     return [
         destination
-        for destination in recipients(catalog)
+        for destination in destinations
         if states.get(destination.name) == "retrying"
         or (
             destination.name not in states

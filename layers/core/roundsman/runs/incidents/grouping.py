@@ -64,6 +64,14 @@ def apply_diagnoses(diagnosed: Sequence[tuple[str, Diagnosis]]) -> None:
             merge_by_cause(cause, changes[first : first + MAX_AT_ONCE])
 
 
+def apply_diagnosis(incident: IncidentRecord, diagnosis: Diagnosis) -> IncidentRecord:
+    """As `apply_diagnoses`, for one incident. The result is that incident, or the one that it is now part of."""
+    if not diagnosis.cause:
+        return incidents.update(incident.id, partial(_diagnosed, diagnosis), incident)
+    apply_diagnoses([(incident.id, diagnosis)])
+    return incidents.load(incident.id)
+
+
 def _diagnosed(diagnosis: Diagnosis, incident: IncidentRecord) -> IncidentRecord:
     if not diagnosis.cause and has_other_cause(incident, None):
         return incident

@@ -11,7 +11,7 @@ from roundsman.incidents import rules
 from roundsman.incidents.incident import Assignment, IncidentRecord, Result, with_question_ids
 from roundsman.incidents.keys import cause_key
 from roundsman.incidents.merging import merge_by_cause
-from roundsman.runs import cards
+from roundsman.runs import cards, records
 from roundsman.runs.admission.alarms import with_start
 from roundsman.runs.checkpoint import Checkpoint
 from roundsman.runs.incidents.queue import wait_for_grouping
@@ -25,27 +25,30 @@ _RETRIES_FOR = timedelta(days=2)
 
 def add_run(run: Run) -> IncidentRecord | None:
     """Record a run on its incident, in case its admission did not get that far."""
-    if not (run.incident_id and incidents.find(run.incident_id)):
-        return None
-    return incidents.update(run.incident_id, partial(with_start, run))
+    incident = incidents.find(run.incident_id) if run.incident_id else None
+    if not incident or run.id in incident.run_ids:
+        return incident
+    return incidents.update(incident.id, partial(with_start, run), incident)
 
 
-def joined_incident(run: Run) -> str | None:
-    """The incident that its alarm has joined, if another run of the same agent has that incident."""
-    incident = incidents.load(run.incident_id or "")
+def is_taken_from(run: Run, incident: IncidentRecord) -> bool:
+    """Whether another run of the same agent has the incident that the run's alarm has joined."""
     assigned = incident.assignments.get(run.agent_id)
-    is_taken = run.gives_way_in(incident.id) and assigned is not None and assigned.run_id not in (None, run.id)
-    return incident.id if is_taken else None
+    return run.gives_way_in(incident.id) and assigned is not None and assigned.run_id not in (None, run.id)
 
 
-def add_result(checkpoint: Checkpoint, result: Result | None) -> IncidentRecord | None:
-    """Record how a run ended. `result` is None for one that was skipped without telling anyone."""
+def add_result(checkpoint: Checkpoint, result: Result | None) -> tuple[Checkpoint, IncidentRecord | None]:
+    """Record how a run ended, and return it and its incident as they then stand.
+
+    `result` is None for a run that was skipped without telling anyone.
+    """
     run = checkpoint.run
     incident = incidents.find(run.incident_id) if run.incident_id else None
     if not result:
-        return incident and incidents.update(incident.id, lambda latest: rules.without_run(latest, run.id, now()))
+        without = partial(rules.without_run, run_id=run.id, at=now())
+        return checkpoint, incident and incidents.update(incident.id, without, incident)
     if not (incident or run.is_news):
-        return None
+        return checkpoint, None
     incident = incident or _opened_for(run)
     retry_at = max(checkpoint.state.spec.cooldown_until or now(), now() + _SHORTEST_RETRY)
 
@@ -64,13 +67,13 @@ def add_result(checkpoint: Checkpoint, result: Result | None) -> IncidentRecord 
         cause = cause_key(Entity(run.finding.entity, run.finding.scope or Scope()))
         incident = merge_by_cause(cause, [(incident.id, ended)])
     else:
-        incident = incidents.update(incident.id, ended)
-    cards.show_on_runs(incident)
+        incident = incidents.update(incident.id, ended, incident)
+    shown = cards.show_on_runs(incident)
     if run.is_news and run.is_woken_by_alarm and incident.cause and not (incident.notified or run.deliveries):
         ended_at = max((entry.time for entry in incident.history if entry.run_id == run.id), default=now())
         wait_for_grouping(ended_at)  # So that its first message names the rest of the storm.
-        incident = incidents.load(incident.id)
-    return incident
+        return records.load(run.id), incidents.load(incident.id)
+    return shown.get(run.id) or records.load(run.id), incident
 
 
 def _with_run(incident: IncidentRecord, run: Run) -> IncidentRecord:

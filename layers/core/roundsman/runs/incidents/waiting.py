@@ -125,8 +125,8 @@ def _start(candidates: list[tuple[IncidentRecord, Firing]], catalog: Catalog) ->
         if firing.agent.id not in incidents.load(incident.id).waiting or _must_wait(firing, catalog):
             continue
         admission = admit(firing)
-        if admission.run_id == firing.id and records.load(firing.id).run.status != "skipped":
-            record_start(firing)
+        if admission.run_id == firing.id and (run := records.load(firing.id).run).status != "skipped":
+            record_start(run, firing)
         else:  # Another firing got in first.
             _wait(firing, "cooldown", now() + _RECHECK_SOON, catalog)
 

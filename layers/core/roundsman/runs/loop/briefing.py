@@ -19,7 +19,7 @@ from roundsman.ranking.suspects import Ranking, rank
 from roundsman.runs import questions, records
 from roundsman.runs.checkpoint import Checkpoint
 from roundsman.runs.incidents import membership
-from roundsman.runs.incidents.grouping import apply_diagnoses
+from roundsman.runs.incidents.grouping import apply_diagnosis
 from roundsman.runs.loop import prompts
 from roundsman.runs.loop.conclude import conclude_spec, has_conclude
 from roundsman.runs.loop.corrections import unless_wrong
@@ -61,9 +61,11 @@ def brief_run(run_id: str) -> Checkpoint:
     if incident and run.is_woken_by_alarm:
         # One alarm's ranking does not move an incident that has since been merged, or grouped as a whole.
         if incident.id == run.incident_id and (not incident.cause or not incident.is_grouped):
-            apply_diagnoses([(incident.id, diagnosis_of(ranking, snapshot))])
-        if joined := membership.joined_incident(run):
-            ending = {"status": "skipped", "reason": "joined", "incident_id": joined}
+            incident = apply_diagnosis(incident, diagnosis_of(ranking, snapshot))
+        else:
+            incident = incidents.load(incident.id)
+        if membership.is_taken_from(run, incident):
+            ending = {"status": "skipped", "reason": "joined", "incident_id": incident.id}
             return records.update(
                 checkpoint, lambda now: now.with_cost(cost_usd).ended(**ending) if _needs_brief(now) else now
             )

@@ -1,13 +1,13 @@
 """Runs the tool calls of one turn, side by side. Whatever goes wrong with one goes back to the model as its result."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import lru_cache, partial
 
 from roundsman.brief.citations import Citations
 from roundsman.catalog import stored
 from roundsman.catalog.schema import Catalog
+from roundsman.concurrency import map_concurrently
 from roundsman.domain.focus import Focus
 from roundsman.domain.lines import EvidenceText
 from roundsman.models.conversation import Prompt, ToolCall, ToolResult
@@ -45,8 +45,7 @@ def answer_calls(
         tools = _tools(setup, evidence)
         writes = any(call.name in tools and not tools[call.name].read_only for call in to_run)
         objection = _objection_to_writing(transcript, is_first_try) if writes else None
-        with ThreadPoolExecutor(len(to_run)) as pool:
-            ran = pool.map(lambda call: _run(call, tools, offered, objection), to_run)
+        ran = map_concurrently(lambda call: _run(call, tools, offered, objection), to_run, _MAX_CALLS)
         cost_usd = evidence.take_cost()
         for call, output in zip(to_run, ran, strict=True):
             if isinstance(output, str):

@@ -63,8 +63,11 @@ class PushedSource(Source):
         return self._evidence.events
 
 
-def push(events: Sequence[Event]) -> None:
-    """Store `events`, redacted. The same events pushed again are stored once."""
+def push(events: Sequence[Event], *, listed: Collection[str] = ()) -> None:
+    """Store `events`, redacted. The same events pushed again are stored once.
+
+    `listed` has the names of any entities that are known to be among `known_entities` already.
+    """
     in_order = cleaned(events)
     periods = [
         (stream, _first_and_last_calls(list(period)) if stream is _CALLS else list(period))
@@ -79,7 +82,7 @@ def push(events: Sequence[Event]) -> None:
             f"These events are spread over more than {MAX_PERIODS} separate hours. Send two weeks of them at a time."
         )
     store.save([batch for stream, period in periods for batch in _batches(stream, period)])
-    store.note_entities({event.entity for event in events})
+    store.note_entities({event.entity for event in events}.difference(listed))
 
 
 def read_pushed(focus: Focus, types: Collection[str] = EVENT_TYPES) -> Evidence:
