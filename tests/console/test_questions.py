@@ -64,7 +64,7 @@ def test_a_refused_question_keeps_its_text_and_a_capped_one_says_so_on_every_pag
 
 def test_refused_questions_do_not_push_an_answer_off_the_page(person, system, model):
     model.script(finding(), say("Logs filled it."))
-    run = system.run(daily_cap=2)
+    run = system.run(daily_cap=3)
     questions.follow_up(run.id, "Why?", by="ana")
     system.runs()
     for number in range(21):
