@@ -174,7 +174,8 @@ def test_removing_what_is_not_there_suggests_a_near_name(section, name):
 
 def test_docs_describe_every_key():
     page = (ROOT / "docs/catalog.md").read_text()
+    assert "`previous_names`" in page
     for section, model in SECTIONS.items():
         part = page.split(f"\n## `{section}`\n")[1].split("\n## ")[0]
         first_column = " ".join(re.findall(r"^\| (.+?) \|", part, re.MULTILINE))
-        assert {"name", *re.findall(r"`(\w+)`", first_column)} >= set(model.model_fields), section
+        assert {"name", "previous_names", *re.findall(r"`(\w+)`", first_column)} >= set(model.model_fields), section

@@ -64,3 +64,9 @@ def test_a_stored_key_is_warned_of_only_when_the_file_gives_its_entry():
 def test_a_resource_in_a_listed_account_is_no_warning():
     listed = QUEUE.replace(ACCOUNT, LISTED.account).replace(REGION, LISTED.region)
     assert not catalog_warnings(checked(entity(resources=[listed])), [Location(ACCOUNT, REGION), LISTED])
+
+
+def test_disabling_an_agent_that_is_handed_off_to_warns_at_both_ends():
+    given = {"agents": [{"name": "triage", "enabled": True}, {"name": "root-cause", "enabled": False}]}
+    paths = [warning.path[1:] for warning in catalog_warnings(checked(given))]
+    assert paths == [("triage", "handoffs", 0), ("root-cause", "enabled")]

@@ -27,10 +27,11 @@ def catalog_warnings(checked: Checked, locations: Sequence[Location] = ()) -> li
 def warnings_by_entry(catalog: Catalog, locations: Sequence[Location] = ()) -> dict[str, dict[str, _Warnings]]:
     """By section and name. Each is worked out only when it is read."""
     agents = {agent.name: agent for agent in catalog.agents}
+    senders = {handoff.agent: agent.name for agent in catalog.agents if agent.enabled for handoff in agent.handoffs}
     return {
         "triggers": {trigger.name: _trigger(trigger, catalog) for trigger in catalog.triggers},
         "mutes": {mute.name: _mute(mute) for mute in catalog.mutes},
-        "agents": {agent.name: _agent(agent, agents) for agent in catalog.agents},
+        "agents": {agent.name: _agent(agent, agents, senders) for agent in catalog.agents},
         "entities": {entity.name: _entity(entity, locations) for entity in catalog.entities},
     }
 
@@ -65,7 +66,7 @@ def _mute(mute: Mute) -> _Warnings:
         yield ("until",), "This time has passed, so nothing is muted. Set a later one, or delete the mute."
 
 
-def _agent(agent: Agent, agents: Mapping[str, Agent]) -> _Warnings:
+def _agent(agent: Agent, agents: Mapping[str, Agent], senders: Mapping[str, str]) -> _Warnings:
     if not has_conclude(agent):
         for key in ("verdicts", "handoffs"):
             if getattr(agent, key):
@@ -73,11 +74,8 @@ def _agent(agent: Agent, agents: Mapping[str, Agent]) -> _Warnings:
     for at, handoff in enumerate(agent.handoffs):
         if not agents[handoff.agent].enabled:
             yield ("handoffs", at), f"{handoff.agent} is disabled, so nothing is handed off to it. Enable it."
-    if agent.enabled:
-        return
-    for other in agents.values():
-        if other.enabled and any(handoff.agent == agent.name for handoff in other.handoffs):
-            yield ("enabled",), f"{other.name} hands off to this agent, which does nothing while it is disabled."
+    if not agent.enabled and agent.name in senders:
+        yield ("enabled",), f"This is off, so the handoff from {senders[agent.name]} starts nothing."
 
 
 def _entity(entity: CatalogEntity, locations: Sequence[Location]) -> _Warnings:

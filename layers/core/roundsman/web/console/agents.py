@@ -2,7 +2,7 @@
 
 from roundsman.catalog import stored
 from roundsman.catalog.presets import PRESETS
-from roundsman.catalog.schema import Agent, Catalog, Handoff
+from roundsman.catalog.schema import Catalog, Handoff
 from roundsman.errors import UserError
 from roundsman.runs import manual, records
 from roundsman.runs.loop.conclude import has_conclude
@@ -20,8 +20,7 @@ _RUNS_PLOTTED = 50
 @route("GET", "/agents", scope="read")
 def list_agents() -> Html:
     catalog = stored.load()
-    handoffs = {agent.name: _working_handoffs(agent, catalog) for agent in catalog.agents}
-    return page("agents", catalog=catalog, handoffs=handoffs, today=lookups.today(catalog.agents))
+    return page("agents", catalog=catalog, handoffs=_working_handoffs(catalog), today=lookups.today(catalog.agents))
 
 
 @route("GET", "/agents/<name>", scope="read")
@@ -41,8 +40,13 @@ def run_now(name: str) -> Html:
     return redirect(f"/runs/{run.id}")
 
 
-def _working_handoffs(agent: Agent, catalog: Catalog) -> list[Handoff]:
-    return [each for each in agent.handoffs if has_conclude(agent) and catalog.agent(each.agent).enabled]
+def _working_handoffs(catalog: Catalog) -> dict[str, list[Handoff]]:
+    """By agent."""
+    enabled = {agent.name for agent in catalog.agents if agent.enabled}
+    return {
+        agent.name: [each for each in agent.handoffs if each.agent in enabled and has_conclude(agent)]
+        for agent in catalog.agents
+    }
 
 
 def _summary(name: str, status: int = 200, entity: str = "", question: str = "", error: str = "") -> Html:
@@ -60,7 +64,7 @@ def _summary(name: str, status: int = 200, entity: str = "", question: str = "",
         catalog=catalog,
         presets=PRESETS,
         has_conclude=has_conclude(agent),
-        handoffs=_working_handoffs(agent, catalog),
+        handoffs=_working_handoffs(catalog)[agent.name],
         warnings=warnings_of(catalog)("agents", agent.name),
         today=today,
         bars=plot_rounds(recent, agent.max_rounds),
