@@ -112,7 +112,7 @@ def test_each_function_has_the_variable_for_each_function_that_it_may_invoke():
 def test_role_lists_of_the_documented_length_fit_lambdas_environment():
     room = DEFAULTS._source["Parameters"]["OidcViewers"]["MaxLength"]
     assert room == DEFAULTS._source["Parameters"]["OidcResponders"]["MaxLength"]
-    assert f"{room:,} characters in all" in (ROOT / "docs/security.md").read_text()
+    assert f"{room:,} characters in all" in " ".join((ROOT / "docs/security.md").read_text().split())
     lengths = {"OidcViewers": room, "OidcAllow": 1, "OidcIssuer": 100, "OidcClientId": 80, "OidcSecretName": 30}
     lengths |= {"Email": 60, "Model": 110, "Api": 10, "AnthropicBaseUrl": 60, "OpenAiBaseUrl": 60}
     variables = Deployed("ap-southeast-2", **{name: "x" * length for name, length in lengths.items()}).variables()
