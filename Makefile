@@ -22,7 +22,7 @@ demo: .venv/app
 	@$(OFFLINE) $(BIN)/roundsman demo $(ARGS)
 
 test: .venv/dev
-	$(OFFLINE) $(BIN)/pytest -n auto -q -rs $(ARGS)
+	$(OFFLINE) $(BIN)/pytest -n auto --dist worksteal -q -rs $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -1,6 +1,8 @@
+import gc
 import os
 
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 # Before anything imports boto3: no test may find real credentials, a real model or the metadata service.
 for name in [name for name in os.environ if name.startswith(("AWS_", "ANTHROPIC_", "OPENAI_", "ROUNDSMAN_", "TARES_"))]:
@@ -18,3 +20,10 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Hypothesis would parse every module of the project for constants to try. That takes ten seconds in each process, and
+# makes a test's examples depend on what other tests have imported.
+providers.is_local_module_file = lambda path: False
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # pytest ends with five full collections.

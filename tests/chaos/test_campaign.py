@@ -93,9 +93,10 @@ GUARDS_OUT = {
 def test_with_its_guard_taken_out_each_invariant_breaks(around, monkeypatch, part):
     for take_out in GUARDS_OUT[part].values():
         take_out(monkeypatch)
-    # Threads make a seed's course vary, so duplicates are made common, and there are seeds to spare.
+    # Threads make a seed's course vary, so duplicates and tool calls are made common, and there are seeds to spare.
     if part == "runs":
         monkeypatch.setitem(saboteur.AT_TASKS, "twice at once", 90)
+        monkeypatch.setattr("tests.chaos.world.TOOLS_WEIGHT", 100)
     unbroken = set(GUARDS_OUT[part])
     for seed in range(1, 30):
         breaches = episode.play(around, seed, {}, waves=2 if part == "runs" else 4).breaches

@@ -13,6 +13,7 @@ import pytest
 
 from roundsman.domain.values import now
 from tests.support.mcp_server import LoopbackMcp
+from tests.support.quotas import quick_turns
 from tests.support.receiver import Receiver
 from tests.support.scripted_model import ScriptedModel, call, conclude, cut_off, refusal, say, turn
 from tests.support.system import ANTHROPIC, LOOK, agent, finding
@@ -21,6 +22,7 @@ MUTED, _MUTED_FOR = "svc-1", timedelta(minutes=7)
 UNPRICED = "openai-chat:homemade"
 MODEL_FAULTS = (429, 500, 529, "garbage", "drop", "hang")
 _MODEL_FAULT_RATE = 0.15
+TOOLS_WEIGHT = 7  # Against 15 for the other replies.
 # In place of the 200 s that a silent model is given.
 _CALL_SECONDS = 1
 
@@ -88,7 +90,7 @@ def _reply(seen, dice):
     if "ops__create_ticket" in seen.tools:
         tools = [call("ops__create_ticket", title=mark), call(dice.choice(["ops__search_logs", "ops__crashing"]))]
     weights = {
-        "tools": (7, turn(f"Looking. {mark}", *tools)),
+        "tools": (TOOLS_WEIGHT, turn(f"Looking. {mark}", *tools)),
         "finding": (9, finding(note=f"Disk {mark} is full.")),
         "no_op": (1, conclude(outcome="no_op")),
         "wrong verdict": (1, finding(verdict="panic")),
@@ -104,6 +106,7 @@ def _reply(seen, dice):
 def world():
     with (
         pytest.MonkeyPatch.context() as patch,
+        quick_turns(),
         ScriptedModel() as model,
         LoopbackMcp() as mcp,
         Receiver() as hook,

@@ -7,7 +7,7 @@ import pytest
 from roundsman.errors import UserError
 from roundsman_cli.evaluation.cases import read_cases
 from tests.support.receiver import Receiver
-from tests.support.system import ANTHROPIC, LOOK, alarm, finding, logs, write_events
+from tests.support.system import BEDROCK, LOOK, alarm, finding, logs, write_events
 
 CATALOG = """
 triggers: [{name: incident, alarms: ["*"], cooldown: 1h}]
@@ -35,7 +35,7 @@ def test_cases_share_nothing_deliver_nothing_and_never_see_the_answers(shell, ca
 
     with Receiver(200) as hook:
         shell.env["HOOK"] = hook.url
-        options = "--json", "--jobs", "1", "--model", ANTHROPIC, "--catalog", "mine.yaml"
+        options = "--json", "--jobs", "1", "--model", BEDROCK, "--catalog", "mine.yaml"
         report = json.loads(shell.ok("eval", "cases", *options))
 
     assert hook.requests == []
@@ -51,7 +51,7 @@ def test_two_models_are_compared_and_an_unreadable_file_costs_only_its_own_case(
     model.script(finding(entity="web"))
     (cases / "c.jsonl").write_text('{"type": "log"}')
 
-    done = shell.run("eval", "cases", "--jobs", "1", "--model", "builtin", "--model", ANTHROPIC)
+    done = shell.run("eval", "cases", "--jobs", "1", "--model", "builtin", "--model", BEDROCK)
 
     rows = [line.split() for line in done.stdout.partition("Where they differ")[2].splitlines()]
     assert [row[0] for row in rows if row and row[0].startswith("cases/")] == ["cases/b.jsonl"]
@@ -63,7 +63,7 @@ def test_two_models_are_compared_and_an_unreadable_file_costs_only_its_own_case(
 def test_the_spending_limit_stops_it_within_a_case(shell, cases, model):
     model.script(LOOK)
 
-    done = shell.run("eval", "cases", "--json", "--jobs", "1", "--model", ANTHROPIC, "--max-cost", "0.000001")
+    done = shell.run("eval", "cases", "--json", "--jobs", "1", "--model", BEDROCK, "--max-cost", "0.000001")
 
     report = json.loads(done.stdout)
     assert (done.returncode, report["stopped"], report["cases"], len(model.requests)) == (1, "spending_limit", 0, 1)
@@ -73,7 +73,7 @@ def test_the_spending_limit_stops_it_within_a_case(shell, cases, model):
 def test_an_interrupted_evaluation_reports_what_has_finished(shell, cases, model):
     stuck = threading.Event()
     model.respond = lambda seen: finding(entity="web") if "disk is full" in seen.first_text else stuck.set() or "hang"
-    process = shell.start("eval", "cases", "--json", "--jobs", "1", "--model", ANTHROPIC)
+    process = shell.start("eval", "cases", "--json", "--jobs", "1", "--model", BEDROCK)
     assert stuck.wait(60)
 
     process.send_signal(signal.SIGINT)

@@ -25,7 +25,7 @@ from roundsman_cli.evaluation.trial import Trial
 from tests.support.fixtures import clock, stack, system
 from tests.support.receiver import Receiver
 from tests.support.scripted_model import call
-from tests.support.system import ANTHROPIC, agent, alarm, failing, finding
+from tests.support.system import BEDROCK, agent, alarm, failing, finding
 
 __all__ = ["clock", "stack", "system"]
 
@@ -50,7 +50,7 @@ def test_a_new_prompt_is_compared_with_the_ratings_and_the_stack_is_only_read(
 ):
     with Receiver(200) as hook:
         monkeypatch.setenv("HOOK", hook.url)
-        system.define(agent(model=ANTHROPIC, daily_cap=4), destinations=[HOOK])
+        system.define(agent(model=BEDROCK, daily_cap=4), destinations=[HOOK])
         runs = {}
         for name in ("cart", "shop", "mail"):
             events = *failing(name, f"timeout calling {name}-db"), *failing(f"{name}-db", "disk is full")
@@ -87,8 +87,8 @@ def test_a_new_prompt_is_compared_with_the_ratings_and_the_stack_is_only_read(
 
 
 def test_a_chain_is_replayed_from_its_start_on_the_same_evidence(client, system, model, tmp_path):
-    first = agent("first", model=ANTHROPIC, handoffs=[{"verdict": "rca", "agent": "second"}])
-    system.define(first, agent("second", trigger=None, model=ANTHROPIC, prompt="Go deeper."))
+    first = agent("first", model=BEDROCK, handoffs=[{"verdict": "rca", "agent": "second"}])
+    system.define(first, agent("second", trigger=None, model=BEDROCK, prompt="Go deeper."))
     model.script(finding(headline="Old words"))
     system.send(
         *failing("web", "disk is full"), alarm(origin=AlarmOrigin(account_id="123456789012", region="us-east-1"))
@@ -122,7 +122,7 @@ def test_one_conclusion_is_not_scored_against_two_right_answers(client, system, 
 
 
 def test_an_unpriced_model_hides_neither_the_known_cost_nor_the_limit(shell, client, system, model):
-    system.define(agent(model=ANTHROPIC), agent("own", model="openai-chat:home-made"))
+    system.define(agent(model=BEDROCK), agent("own", model="openai-chat:home-made"))
     investigated(system, model, "web")
     for run in system.runs():
         rate(run.id, correct=True, by="ana")
@@ -133,7 +133,7 @@ def test_an_unpriced_model_hides_neither_the_known_cost_nor_the_limit(shell, cli
 
 
 def test_nothing_is_spent_without_a_yes(shell, client, system, model):
-    system.define(agent(model=ANTHROPIC))
+    system.define(agent(model=BEDROCK))
     rate(investigated(system, model, "web").id, correct=True, by="ana")
 
     done = shell.run("eval", "--past", "30d", "--json", input="\n")
@@ -181,7 +181,7 @@ def test_the_agent_is_the_one_that_made_the_finding_unless_the_file_replaces_it(
         return [(each.agent, each.case.replay.args[1].agent.prompt, each.model) for each in plan.cases]
 
     assert replayed_by() == [("looker", "Then.", run.model)]
-    assert replayed_by(ANTHROPIC) == [("looker", "Then.", ANTHROPIC)]
+    assert replayed_by(BEDROCK) == [("looker", "Then.", BEDROCK)]
     assert replayed_by(catalog="agents: [{name: new, trigger: incident, prompt: New.}]") == [("new", "New.", run.model)]
     assert replayed_by(catalog="agents: [{name: other, prompt: Another job.}]") == []
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from roundsman.domain.values import now
-from tests.support.system import ANTHROPIC, LOOK, alarm, finding, logs, write_events
+from tests.support.system import ANTHROPIC, BEDROCK, LOOK, alarm, finding, logs, write_events
 
 RUN_KEYS = (
     "id agent entity status outcome reason rounds max_rounds finding partial_note advice error parent_id started_at "
@@ -53,7 +53,7 @@ def test_log_files_need_no_alarm_and_the_window_reaches_an_early_fault(shell, mo
     (shell.folder / "prices.log").write_text("\n".join(sorted(fine + failing)))
     model.script(finding(entity="prices"))
     brief = json.loads(shell.ok("brief", "api.log", "prices.log", "--json"))
-    [_] = json.loads(shell.ok("investigate", "api.log", "prices.log", "--json", "--model", ANTHROPIC))["runs"]
+    [_] = json.loads(shell.ok("investigate", "api.log", "prices.log", "--json", "--model", BEDROCK))["runs"]
     assert brief["suspects"][0]["entity"] == "prices"
     assert "price list is empty" in brief["text"]
     assert brief["text"] in model.requests[0].first_text
@@ -63,7 +63,7 @@ def test_log_files_need_no_alarm_and_the_window_reaches_an_early_fault(shell, mo
 def test_an_investigation_that_is_terminated_does_not_exit_0(shell, model):
     asked = threading.Event()
     model.respond = lambda seen: asked.set() or "hang"
-    process = shell.start("investigate", "incident.jsonl", "--model", ANTHROPIC)
+    process = shell.start("investigate", "incident.jsonl", "--model", BEDROCK)
     assert asked.wait(60)
     process.terminate()
     assert process.wait(30) == 130
@@ -87,7 +87,7 @@ def test_investigate_names_the_incidents_that_a_limit_left_without_a_run(shell):
 
 def test_a_models_words_stay_text_in_the_terminal_and_a_failed_run_exits_0(shell, model):
     model.script(finding(verdict="panic", note="\x1b[2J[bold]List<String>[/]"), 403)
-    shown = shell.ok("investigate", "incident.jsonl", "--model", ANTHROPIC)
+    shown = shell.ok("investigate", "incident.jsonl", "--model", BEDROCK)
     assert "[bold]List<String>[/]" in shown
     assert "\x1b" not in shown
     assert "Top suspects: web" in shown

@@ -5,7 +5,7 @@ import pytest
 import urllib3
 
 from tests.support.scripted_model import say
-from tests.support.system import ANTHROPIC, LOOK, finding
+from tests.support.system import BEDROCK, LOOK, finding
 
 TOKEN = "a-token-for-tests"
 
@@ -14,7 +14,7 @@ def test_a_run_goes_on_from_its_last_stored_step_after_kill_9(shell, model):
     at_second_round = threading.Event()
     model.respond = lambda seen: (at_second_round.set() or "hang") if seen.position else LOOK
     shell.env["ROUNDSMAN_TOKEN"] = TOKEN
-    process, url = shell.up("--data", "data", "--model", ANTHROPIC)
+    process, url = shell.up("--data", "data", "--model", BEDROCK)
     body = (shell.folder / "incident.jsonl").read_bytes()
     sent = urllib3.request("POST", f"{url}/api/events", body=body, headers={"Authorization": f"Bearer {TOKEN}"})
     assert at_second_round.wait(60)
@@ -22,7 +22,7 @@ def test_a_run_goes_on_from_its_last_stored_step_after_kill_9(shell, model):
     process.wait()
 
     model.script(LOOK, finding())
-    shell.up("--data", "data", "--model", ANTHROPIC)
+    shell.up("--data", "data", "--model", BEDROCK)
     run = json.loads(shell.ok("show", sent.json()["firings"][0]["run_id"], "--json"))
     assert (run["outcome"], run["rounds"]) == ("finding", 2)
     assert [seen.position for seen in model.requests] == [0, 1, 1]

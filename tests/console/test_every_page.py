@@ -25,9 +25,9 @@ BROKEN_WORDS = """() => {
 
 def test_axe_finds_nothing_serious_in_either_theme_and_every_page_fits_a_phone(open_page, system, model):
     page, faults, visited = open_page(), [], set()
+    page.add_init_script(AXE_SCRIPT)
 
     def check(name):
-        page.evaluate(AXE_SCRIPT)
         for theme, rules in AXE_RULES.items():
             page.emulate_media(color_scheme=theme)
             found = page.evaluate("rules => axe.run({...rules, resultTypes: []}).then(all => all.violations)", rules)

@@ -6,6 +6,7 @@ import pytest
 from roundsman.web.auth import tokens
 from roundsman_cli.local.stack import LocalStack
 from tests.support.clock import early_tomorrow
+from tests.support.quotas import quick_turns
 from tests.support.recorder import enforcing_policies
 from tests.support.scripted_model import ScriptedModel
 from tests.support.system import System
@@ -27,7 +28,7 @@ def stack(model):
 
     A test fails if a function made a call that its role would not allow. `needs` holds the calls so far.
     """
-    with enforcing_policies() as needs, LocalStack(ticking=False, pace=0.001) as running:
+    with enforcing_policies() as needs, quick_turns(), LocalStack(ticking=False, pace=0.001) as running:
         running.needs = needs
         yield running
 
