@@ -11,6 +11,9 @@ from roundsman.errors import UserError
 
 Item = dict[str, Any]
 
+# Unlike REPLACE, this leaves the row and its index entry where they are, and so writes fewer pages.
+_UPSERT = "INSERT INTO items VALUES (?, ?, ?) ON CONFLICT (table_name, key) DO UPDATE SET item = excluded.item"
+
 
 class Disk:
     """Locks its folder against other stacks until it is closed or the process dies. Not thread-safe."""
@@ -55,7 +58,7 @@ class Disk:
                 if item is None:
                     self._db.execute("DELETE FROM items WHERE table_name = ? AND key = ?", [table, _json(key)])
                 else:
-                    self._db.execute("REPLACE INTO items VALUES (?, ?, ?)", [table, _json(key), _json(item)])
+                    self._db.execute(_UPSERT, [table, _json(key), _json(item)])
 
     def close(self) -> None:
         self._db.close()

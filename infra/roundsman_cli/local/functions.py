@@ -69,7 +69,7 @@ class Functions:
             _owner.reset(owner)
 
     def run_task(self, arn: str, event: Any) -> Any:
-        """Invoke for the state machine, which gives each task a thread of its own."""
+        """Invoke for the state machine, which gives each execution a thread of its own."""
         _is_task.set(True)
         return self.invoke(self._by_arn[arn], event)
 

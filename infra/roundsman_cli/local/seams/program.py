@@ -68,6 +68,19 @@ def _wait(env: Any, wait_seconds: float) -> None:
 class _Task(StateTaskLambda):
     """moto's own makes a boto3 client for each task, and needs its mock of Lambda behind it."""
 
+    def _evaluate_with_timeout(self, env: Any) -> None:
+        """moto starts a thread and copies the execution's state for each task, which only a timeout needs."""
+        if not self.timeout.is_default_value() or self.assign_decl or self.result_selector or not self.result_path:
+            super()._evaluate_with_timeout(env)
+            return
+        before = list(env.stack)  # The task takes its input from the stack, and a retry needs it again.
+        try:
+            self._eval_execution(env)
+            before.append(env.stack.pop())
+        finally:
+            env.stack = before
+        self.result_path.eval(env)
+
     def _eval_execution(self, env: Any) -> None:
         arn, event = self.resource.resource_arn, self._eval_parameters(env)["Payload"]
         record(env, "LambdaFunctionScheduled", resource=arn, input=json.dumps(event))

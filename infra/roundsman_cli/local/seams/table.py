@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Self
 
 from moto.dynamodb.exceptions import ItemSizeTooLarge, MockValidationException
@@ -23,6 +24,11 @@ LimitedSizeDict.__setitem__ = dict.__setitem__  # type: ignore[method-assign]
 
 class SortedTable(Table):
     """Keeps each partition of each index in order. The table and its indexes all have a hash and a range key."""
+
+    # moto works these out from the indexes, which never change here, for each attribute of each write.
+    attribute_keys = cached_property(vars(Table)["attribute_keys"].fget)  # type: ignore[assignment]
+    hash_key_names = cached_property(vars(Table)["hash_key_names"].fget)
+    range_key_names = cached_property(vars(Table)["range_key_names"].fget)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
