@@ -1,9 +1,9 @@
 """An entity is a name and a scope: `web` in staging is not `web` in production."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import astuple, dataclass, fields
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import lru_cache
 
 _SYNONYMS = {
@@ -88,7 +88,14 @@ def with_scope(name: str | None, scope: Scope | None) -> str | None:
 
 def matches_any(name: str, globs: Iterable[str]) -> bool:
     """Brackets also match themselves, since alarms are often named like `[prod] checkout errors`."""
-    return any(fnmatchcase(name, glob) or fnmatchcase(name, glob.replace("[", "[[]")) for glob in globs)
+    return any(_matcher(glob)(name) for glob in globs)
+
+
+@lru_cache(maxsize=4096)
+def _matcher(glob: str) -> Callable[[str], object]:
+    if not is_glob(glob):  # Most are plain names, for which nothing need be compiled.
+        return glob.__eq__
+    return re.compile(f"{translate(glob)}|{translate(glob.replace('[', '[[]'))}").match
 
 
 def is_glob(text: str) -> bool:

@@ -1,6 +1,7 @@
 """A run with its whole conversation."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from roundsman.brief.parts import Brief
 from roundsman.catalog.schema import McpServer
@@ -48,12 +49,23 @@ class Transcript:
         return {line.id: line for prompt in prompts if prompt for line in prompt.lines}
 
 
+# Each round reads the whole transcript, and a warm function has already parsed all but its last step.
+@lru_cache(maxsize=2)
+def _parse_setup(text: str) -> Setup:
+    return Setup.model_validate_json(text)
+
+
+@lru_cache(maxsize=32)
+def _parse_step(text: str) -> RunStep:
+    return RunStep.model_validate_json(text)
+
+
 def read_transcript(run_id: str) -> Transcript:
     partition = store.read_partition(run_id)
     return Transcript(
         checkpoint=records.checkpoint_of(run_id, partition.row),
-        setup=Setup.model_validate_json(partition.setup) if partition.setup else None,
-        steps=tuple(map(RunStep.model_validate_json, partition.steps)),
+        setup=_parse_setup(partition.setup) if partition.setup else None,
+        steps=tuple(map(_parse_step, partition.steps)),
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from functools import cache
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError
@@ -80,6 +81,7 @@ def read_only_tool(name: str, description: str, takes: type[_Given], read: Calla
     return Tool(ToolSpec(name=name, description=description, parameters=_schema(takes)), read_only=True, run=run)
 
 
+@cache
 def _schema(takes: type[_Arguments]) -> dict[str, Any]:
     """Names and types alone. pydantic's own schema has titles, unions and bounds, which cost tokens in every call."""
     fields = takes.model_fields

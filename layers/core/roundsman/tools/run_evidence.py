@@ -11,7 +11,7 @@ from itertools import chain
 from roundsman.catalog.schema import Catalog, CatalogEntity
 from roundsman.domain.arn import Arn
 from roundsman.domain.entities import Scope, common_scope, matches_any
-from roundsman.domain.events import EVENT_TYPES, Event
+from roundsman.domain.events import EVENT_TYPES, Event, Metric
 from roundsman.domain.focus import Focus
 from roundsman.sources.snapshot import Snapshot
 from roundsman.sources.source import Query
@@ -20,6 +20,8 @@ from roundsman.sources.source import Query
 _READS_AT_ONCE = 2
 # Beside a snapshot of more events than this, the function has the memory for only one.
 _LARGE_SNAPSHOT = 200_000
+# In memory: an event without its text, and one value of a metric.
+_EVENT_BYTES, _VALUE_BYTES = 350, 100
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class RunEvidence:
 
     def __init__(self, focus: Focus, catalog: Catalog, load: Callable[[], Snapshot | None] = lambda: None) -> None:
         self.focus, self.catalog = focus, catalog
+        self.approximate_bytes = 0
+        """The memory that its snapshot takes, once that is loaded."""
         self._load = load
         self._snapshot: Snapshot | None = None
         self._loading = threading.Lock()
@@ -65,7 +69,9 @@ class RunEvidence:
     @property
     def snapshot(self) -> Snapshot:
         with self._loading:
-            self._snapshot = self._snapshot or self._load() or self._collect(Query(self.focus, self.catalog))
+            if not self._snapshot:
+                self._snapshot = self._load() or self._collect(Query(self.focus, self.catalog))
+                self.approximate_bytes = sum(map(_approximate_bytes, self._snapshot.events))
             return self._snapshot
 
     @contextmanager
@@ -138,6 +144,12 @@ class RunEvidence:
         if known := self.snapshot.entities.get(entity):
             return known.scope or home
         return Scope() if "@" in entity or Arn.parse(entity) else home.environment_only()
+
+
+def _approximate_bytes(event: Event) -> int:
+    if isinstance(event, Metric):
+        return _EVENT_BYTES + _VALUE_BYTES * len(event.values)
+    return _EVENT_BYTES + len(getattr(event, "message", ""))
 
 
 def _lacks(view: View, types: Collection[str], containing: str | None) -> bool:

@@ -2,6 +2,8 @@
 
 import pkgutil
 import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -13,7 +15,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from roundsman.errors import NotFoundError
 from roundsman.startup import loading
 from roundsman.web.error_responses import MethodNotAllowedError, response_for
-from roundsman.web.request import Request, active_request
+from roundsman.web.request import Request, active_request, current_request
 from roundsman.web.responses import SECURITY_HEADERS
 from roundsman.web.routing import Route, route, routes, routes_at
 
@@ -37,6 +39,7 @@ _MODULES = (
     ("/", "console.overview"),
     ("/", "console"),
 )
+_idle_resolvers: dict[tuple[Route, ...], list[APIGatewayHttpResolver]] = {}
 _importing = threading.Lock()  # Keeps one thread from calling a route whose module another has only half imported.
 
 
@@ -50,7 +53,8 @@ def handle_request(event: dict[str, Any], context: LambdaContext) -> dict[str, A
     request = Request(APIGatewayProxyEventV2(event))
     previous = active_request.set(request)
     try:
-        result = _resolver_for(request).resolve(event, context)
+        with _resolver_for(request) as resolver:
+            result = resolver.resolve(event, context)
     finally:
         active_request.reset(previous)
     return result | {"headers": SECURITY_HEADERS | result["headers"]}
@@ -62,14 +66,30 @@ def all_routes() -> list[Route]:
     return routes
 
 
-def _resolver_for(request: Request) -> APIGatewayHttpResolver:
-    """A resolver holds the state of one request, and the local stack serves many at once, so each gets its own."""
+@contextmanager
+def _resolver_for(request: Request) -> Iterator[APIGatewayHttpResolver]:
+    """A resolver holds the state of one request, and the local stack serves many at once, so each borrows its own.
+
+    They are kept, since a new one has to build the validators of its routes' parameters.
+    """
     _import_routes_for(request.method, request.path)
-    resolver = APIGatewayHttpResolver(debug=False)  # Debug mode would print each event, with its token.
+    matching = tuple(routes_at(request.path))
+    idle = _idle_resolvers.setdefault(matching, [])
+    try:
+        resolver = idle.pop()
+    except IndexError:
+        resolver = _new_resolver(matching)
     resolver.current_event = request.event  # `resolve` sets this only on the class, which all threads share.
-    resolver.exception_handler(Exception)(lambda error: response_for(error, request))
-    resolver.not_found(lambda _: response_for(_no_route_error(request), request))
-    for each in routes_at(request.path):
+    yield resolver
+    del resolver.current_event  # Its body may be large.
+    idle.append(resolver)
+
+
+def _new_resolver(matching: Iterable[Route]) -> APIGatewayHttpResolver:
+    resolver = APIGatewayHttpResolver(debug=False)  # Debug mode would print each event, with its token.
+    resolver.exception_handler(Exception)(lambda error: response_for(error, current_request()))
+    resolver.not_found(lambda _: response_for(_no_route_error(current_request()), current_request()))
+    for each in matching:
         each.register(resolver)
     return resolver
 

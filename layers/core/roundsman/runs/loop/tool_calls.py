@@ -1,22 +1,17 @@
 """Runs the tool calls of one turn, side by side. Whatever goes wrong with one goes back to the model as its result."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
-from functools import lru_cache, partial
 
 from roundsman.brief.citations import Citations
-from roundsman.catalog import stored
-from roundsman.catalog.schema import Catalog
 from roundsman.concurrency import map_concurrently
-from roundsman.domain.focus import Focus
 from roundsman.domain.lines import EvidenceText
 from roundsman.models.conversation import Prompt, ToolCall, ToolResult
 from roundsman.runs import records
 from roundsman.runs.loop import prompts
 from roundsman.runs.loop.endings import Continue
+from roundsman.runs.loop.warm_evidence import evidence_of
 from roundsman.runs.transcript import Setup, Transcript
 from roundsman.settings import settings
-from roundsman.sources import snapshot as snapshots
 from roundsman.telemetry import logger, safe_traceback
 from roundsman.tools.evidence import evidence_tools
 from roundsman.tools.mcp import bind
@@ -27,8 +22,6 @@ _MAX_CALLS = 8
 # In characters. A turn's results share the second, which keeps a step well inside DynamoDB's item limit.
 _MAX_RESULT = 8_000
 _MAX_RESULTS = 24_000
-
-_last_evidence: dict[tuple[str, datetime], RunEvidence] = {}
 
 
 def answer_calls(
@@ -41,7 +34,7 @@ def answer_calls(
     cost_usd = 0.0
     if to_run:
         run, offered = transcript.checkpoint.run, [spec.name for spec in setup.tools]
-        evidence = _evidence(run.id, run.started_at, setup.focus)
+        evidence = evidence_of(run, setup.focus)
         tools = _tools(setup, evidence)
         writes = any(call.name in tools and not tools[call.name].read_only for call in to_run)
         objection = _objection_to_writing(transcript, is_first_try) if writes else None
@@ -66,22 +59,6 @@ def answer_calls(
 
     results = tuple(map(result, calls))
     return Prompt(results=results, text=outcome.text, lines=tuple(citations.added)), cost_usd
-
-
-def _evidence(run_id: str, started_at: datetime, focus: Focus) -> RunEvidence:
-    """A warm function keeps the last run's, so the next round loads nothing."""
-    key = run_id, started_at  # One alarm has the same id in each local stack that a process starts.
-    if (evidence := _last_evidence.get(key)) is None:
-        evidence = RunEvidence(focus, _catalog_during(*key), partial(snapshots.load, run_id))
-        _last_evidence.clear()
-        _last_evidence[key] = evidence
-    return evidence
-
-
-@lru_cache(maxsize=256)
-def _catalog_during(run_id: str, started_at: datetime) -> Catalog:
-    """A warm function reads it once for each run: a run needs no entity or runbook that is newer than itself."""
-    return stored.load()
 
 
 def _tools(setup: Setup, evidence: RunEvidence) -> dict[str, Tool]:
