@@ -9,7 +9,7 @@ from roundsman.domain.period import ALL_TIME, Period
 from roundsman.domain.values import now
 from roundsman.settings import settings, table_name
 from roundsman.store import runs
-from roundsman.store.table import IS_NEW, Condition, Table, Write, is_live, pack, unpack
+from roundsman.store.table import IS_NEW, Condition, Item, Table, Write, is_live, pack, unpack
 
 MAX_PACKED_BYTES = 280_000
 """With its summary, an incident of this size still fits DynamoDB's 400 KB."""
@@ -101,11 +101,21 @@ def dequeue(incident_id: str) -> Write:
 
 
 def queue() -> list[Queued]:
-    items = filter(is_live, _limits().partition(_QUEUE))
-    return [
-        Queued(item["sk"], datetime.fromtimestamp(item["due"], UTC), item["checked_under"], item["is_ungrouped"])
-        for item in items
-    ]
+    return list(each_queued(page_size=None))
+
+
+def each_queued(page_size: int | None) -> Iterator[Queued]:
+    items = _limits().query(Condition("pk = :pk", {":pk": _QUEUE}), page_size=page_size)
+    return map(_queued, filter(is_live, items))
+
+
+def read_queued(incident_id: str) -> Queued | None:
+    item = _limits().get(_QUEUE, incident_id)
+    return _queued(item) if item and is_live(item) else None
+
+
+def _queued(item: Item) -> Queued:
+    return Queued(item["sk"], datetime.fromtimestamp(item["due"], UTC), item["checked_under"], item["is_ungrouped"])
 
 
 def read_mutes_applied() -> str:

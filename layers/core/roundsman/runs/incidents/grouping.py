@@ -7,6 +7,7 @@ from datetime import timedelta
 from functools import partial
 
 from roundsman.catalog.schema import DEFAULT_WINDOW, Catalog
+from roundsman.concurrency import map_concurrently
 from roundsman.domain.events import Alarm
 from roundsman.domain.focus import focus_on
 from roundsman.incidents import records as incidents
@@ -22,6 +23,7 @@ from roundsman.sources.source import Query
 _AWS_ENTITIES_PER_READ, _ENTITIES_PER_READ = 15, 250
 # Alarms further apart than this are ranked apart: one's breach would be the other's baseline.
 _SAME_PERIOD = timedelta(minutes=5)
+_WRITERS = 8  # Incidents with different causes share no item, so their writes need not wait for each other.
 
 
 def batches(ungrouped: Iterable[IncidentRecord]) -> Iterator[list[tuple[str, Alarm]]]:
@@ -55,13 +57,15 @@ def group(batch: Sequence[tuple[str, Alarm]], catalog: Catalog) -> None:
 def apply_diagnoses(diagnosed: Sequence[tuple[str, Diagnosis]]) -> None:
     by_cause = defaultdict(list)
     for incident_id, diagnosis in diagnosed:
-        if diagnosis.cause:
-            by_cause[cause_key(diagnosis.cause)].append((incident_id, partial(_diagnosed, diagnosis)))
-        else:
-            incidents.update(incident_id, partial(_diagnosed, diagnosis))
-    for cause, changes in by_cause.items():
-        for first in range(0, len(changes), MAX_AT_ONCE):
-            merge_by_cause(cause, changes[first : first + MAX_AT_ONCE])
+        cause = cause_key(diagnosis.cause) if diagnosis.cause else None
+        by_cause[cause].append((incident_id, partial(_diagnosed, diagnosis)))
+
+    def merge_all(cause: str) -> None:
+        for first in range(0, len(by_cause[cause]), MAX_AT_ONCE):
+            merge_by_cause(cause, by_cause[cause][first : first + MAX_AT_ONCE])
+
+    map_concurrently(lambda pair: incidents.update(*pair), by_cause.pop(None, []), _WRITERS)
+    map_concurrently(merge_all, list(filter(None, by_cause)), _WRITERS)
 
 
 def apply_diagnosis(incident: IncidentRecord, diagnosis: Diagnosis) -> IncidentRecord:

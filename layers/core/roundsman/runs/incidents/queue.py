@@ -13,6 +13,7 @@ from roundsman.store import incidents as store
 
 GROUPING_WAIT_SECONDS = 20.0
 """The Gather state's pause, and a little for the Group state."""
+_SEARCH_PAGE = 100
 
 
 def due_ids(catalog: Catalog) -> list[str]:
@@ -29,7 +30,15 @@ def wait_for_grouping(since: datetime) -> None:
     """Return once no recent alarm is waiting to be grouped, or `GROUPING_WAIT_SECONDS` after `since`. A step that is
     retried therefore does not wait again."""
     deadline, pause = time.monotonic() + GROUPING_WAIT_SECONDS - (now() - since).total_seconds(), 0.05
+    awaited = None
     while time.monotonic() < deadline:
-        if not any(each.is_ungrouped and each.due > now() - ADMISSION_TIME for each in store.queue()):
+        # A storm's queue is long, so it is searched again only when the one that was found has been grouped.
+        if not (awaited and _awaits_grouping(store.read_queued(awaited.incident_id))):
+            awaited = next(filter(_awaits_grouping, store.each_queued(_SEARCH_PAGE)), None)
+        if not awaited:
             return
         time.sleep(pause := min(pause * 1.5, 2))
+
+
+def _awaits_grouping(queued: store.Queued | None) -> bool:
+    return queued is not None and queued.is_ungrouped and queued.due > now() - ADMISSION_TIME
