@@ -104,7 +104,7 @@ def test_a_task_has_no_time_out_of_a_minute(monkeypatch):
     timeouts, wait = [], threading.Event.wait
     monkeypatch.setattr(threading.Event, "wait", lambda self, limit=None: timeouts.append(limit) or wait(self, limit))
     finish(machine(acting(None), Work={**TASK, "Next": "End"}))
-    assert min(limit for limit in timeouts if limit) > 900
+    assert [limit for limit in timeouts if limit and limit <= 900] == []
 
 
 def test_starting_again_is_harmless_only_while_running_with_the_same_input():

@@ -1,3 +1,4 @@
+from datetime import timedelta
 from types import SimpleNamespace
 
 from roundsman.catalog import stored
@@ -9,7 +10,7 @@ from roundsman.runs.loop.warm_evidence import evidence_of
 
 def test_runs_that_take_turns_keep_their_evidence_unless_it_is_large(monkeypatch):
     monkeypatch.setattr(stored, "load", Catalog)
-    focus = Focus(entities=("web",), until=now())
+    focus = Focus(entities=("web",), until=now(), window=timedelta(minutes=15))
     first, second = (SimpleNamespace(id=name, started_at=now()) for name in "ab")
     small, large = evidence_of(first, focus), evidence_of(second, focus)
     large.approximate_bytes = 10**9

@@ -26,7 +26,7 @@ class SortedTable(Table):
     """Keeps each partition of each index in order. The table and its indexes all have a hash and a range key."""
 
     # moto works these out from the indexes, which never change here, for each attribute of each write.
-    attribute_keys = cached_property(vars(Table)["attribute_keys"].fget)  # type: ignore[assignment]
+    attribute_keys = cached_property(vars(Table)["attribute_keys"].fget)
     hash_key_names = cached_property(vars(Table)["hash_key_names"].fget)
     range_key_names = cached_property(vars(Table)["range_key_names"].fget)
 

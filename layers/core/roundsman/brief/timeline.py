@@ -1,6 +1,7 @@
 """One entity's story, in time order."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from roundsman.brief.bursts import burst_line, later_bursts
@@ -90,7 +91,8 @@ def _kinds(dataset: Dataset) -> Iterator[tuple[str, Iterator[Line], int]]:
     bursts = later_bursts(dataset)
     yield "older bursts", (burst_line(*burst) for burst in bursts), len(bursts)
 
-    rare = [found for found in rare_lines(dataset, ranking, dataset.focus.start) if found.log.entity in own]
+    own_patterns = {entity: patterns for entity, patterns in dataset.patterns.items() if entity in own}
+    rare = rare_lines(replace(dataset, patterns=own_patterns), ranking, dataset.focus.start)
     covered = {signal.pattern for signal in signals}
     once = {found.variant for found in rare if not found.old_value}
     steady = [

@@ -6,7 +6,7 @@ from itertools import accumulate
 from roundsman.logs.levels import Severity
 from roundsman.logs.patterns import Pattern
 from roundsman.ranking.dataset import Dataset
-from roundsman.ranking.detectors.rates import Baseline, burst_count, lines_a_minute, pattern_signal
+from roundsman.ranking.detectors.rates import Baseline, LinesAMinute, burst_count, pattern_signal
 from roundsman.ranking.signal import Effect, Signal, SignalKind, times
 from roundsman.ranking.significance import DISCOUNT, SLACK_S, SURGE_FACTOR, confidence, surprise_of_share
 
@@ -54,7 +54,7 @@ def went_silent(dataset: Dataset, entity: str, patterns: list[Pattern], baseline
         strength=certainty * _SILENT_WEIGHT,
         fact=f"is {'almost ' * bool(residual)}silent, after {count:,} lines. Its last line",
         sample=max(patterns, key=lambda pattern: pattern.times[-1]).logs[-1].message,
-        points=lines_a_minute(lines, baseline.first, baseline.until),
+        points=LinesAMinute(lines, baseline),
         unit="all lines a minute, up to",
     )
 

@@ -1,10 +1,13 @@
 """The rate of a log pattern, and the baseline that it is compared with."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from math import log2
 from statistics import median
+from typing import Any
 
 from roundsman.logs.levels import Severity
 from roundsman.logs.patterns import Pattern
@@ -78,6 +81,24 @@ def lines_a_minute(own: list[float], first: float, until: float) -> list[Point]:
     return [(time, round((lines_by(time) - lines_by(time - window)) * _MINUTE_S / window, 3)) for time in steps]
 
 
+@dataclass
+class LinesAMinute(Sequence[Point]):
+    """`lines_a_minute`, worked out when it is first read. Of all the signals, only a few are ever drawn."""
+
+    own: list[float]
+    baseline: Baseline
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._points[index]
+
+    def __len__(self) -> int:
+        return _CHART_POINTS
+
+    @cached_property
+    def _points(self) -> list[Point]:
+        return lines_a_minute(self.own, self.baseline.first, self.baseline.until)
+
+
 def pattern_signal(pattern: Pattern, index: int, fact: str, strength: float, baseline: Baseline) -> Signal:
     logs = pattern.logs[index:]
     began, last_seen = pattern.times[index], pattern.times[-1]
@@ -96,6 +117,6 @@ def pattern_signal(pattern: Pattern, index: int, fact: str, strength: float, bas
         sample=logs[0].message,
         traces=frozenset(log.trace_id for log in logs if log.trace_id),
         pattern=pattern,
-        points=lines_a_minute(pattern.times, baseline.first, baseline.until) if strength >= NOTABLE else (),
+        points=LinesAMinute(pattern.times, baseline) if strength >= NOTABLE else (),
         unit="lines a minute",
     )
