@@ -28,6 +28,10 @@ class _PrivateFile(RotatingFileHandler):
         Path(self.baseFilename).touch(0o600)
         return super()._open()
 
+    def shouldRollover(self, record: logging.LogRecord) -> bool:  # noqa: N802
+        """The inherited one makes four system calls for each line."""
+        return self.stream is not None and self.stream.tell() + len(record.msg) >= self.maxBytes
+
 
 _sink = _Sink()
 

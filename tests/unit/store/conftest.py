@@ -2,12 +2,14 @@
 
 import pytest
 from moto import mock_aws
+from moto.dynamodb.comparisons import ConditionExpressionParser
 from moto.dynamodb.models.dynamo_type import LimitedSizeDict
 
 from roundsman import aws
 from roundsman.settings import settings
 from roundsman_cli import files
 from roundsman_cli.local.cloud import create_table_request
+from roundsman_cli.local.seams.conditions import MOTO_PARSE
 from roundsman_cli.local.seams.table import MOTO_SET_ATTRIBUTE
 from roundsman_cli.local.stack import LocalStack
 from roundsman_cli.local.template import TABLE, Template
@@ -24,7 +26,8 @@ def unmodified_moto(monkeypatch):
     template = Template(files.TEMPLATE)
     for name, value in (template.variables() | {"ROUNDSMAN_PUBLIC_URL": "http://127.0.0.1"}).items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(LimitedSizeDict, "__setitem__", MOTO_SET_ATTRIBUTE)  # The one change to moto's own classes.
+    monkeypatch.setattr(LimitedSizeDict, "__setitem__", MOTO_SET_ATTRIBUTE)  # The two changes to moto's own classes.
+    monkeypatch.setattr(ConditionExpressionParser, "parse", MOTO_PARSE)
     with mock_aws(config={"core": {"reset_boto3_session": False}}):
         aws.use(aws.real_client)
         for table in template.ids(TABLE):

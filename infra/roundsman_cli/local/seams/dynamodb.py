@@ -10,18 +10,22 @@ from typing import Any
 
 from botocore import xform_name
 from moto.core.exceptions import JsonRESTError
+from moto.dynamodb.comparisons import ConditionExpressionParser
 from moto.dynamodb.models import DynamoDBBackend
 from moto.dynamodb.models.dynamo_type import DynamoType, Item
 from moto.dynamodb.responses import DynamoHandler
 
 from roundsman_cli.local.disk import Disk
 from roundsman_cli.local.errors import ServiceError, not_emulated
+from roundsman_cli.local.seams.conditions import parse_once
 from roundsman_cli.local.seams.table import Key, SortedTable
 from roundsman_cli.local.seams.updates import as_put
 from roundsman_cli.local.template import ACCOUNT, REGION
 
 _TEXT_OR_BYTES = (str, bytes)
 _READS = {"BatchGetItem", "DescribeTable", "DescribeTimeToLive", "GetItem", "Query", "Scan", "TransactGetItems"}
+
+ConditionExpressionParser.parse = parse_once  # type: ignore[method-assign]
 
 
 class _Backend(DynamoDBBackend):
