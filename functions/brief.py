@@ -29,7 +29,8 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
     if event.get("check"):
         return as_answer(check_evidence())
     if "preview" in event:
-        return PREVIEWS[event["preview"]](Focus.model_validate(event["focus"]), stored.load()).model_dump(mode="json")
+        preview, focus = PREVIEWS[event["preview"]], Focus.model_validate(event["focus"])
+        return preview(focus, stored.load(), **event["options"]).model_dump(mode="json")
     if "lease" in event:
         group_and_start(event["lease"])
         return event

@@ -1,5 +1,6 @@
 """An entity's timeline: its lines, its findings and its window."""
 
+import html
 import re
 from datetime import timedelta
 from random import Random
@@ -30,13 +31,17 @@ def distinct_errors(names):
     return [log for name in names for log in errors(f"{name} {word(Random(name))} {word(Random(name * 2))}", 3, 3)]
 
 
-def test_fifty_patterns_are_all_shown_and_too_many_are_counted(person, system, monkeypatch):
+def test_fifty_patterns_are_all_shown_and_too_many_go_on_in_further_parts(person, system, monkeypatch):
     system.send(*logs(broken=False), *distinct_errors(NAMES))
     page = words(person, "/explore/timeline?entity=web")
     assert [name for name in NAMES if name not in page] == []
     assert "Left out" not in page
     monkeypatch.setattr("roundsman.brief.timeline._LONG_LIMIT", 2000)
-    assert re.search(r"Left out: \d+ .*Choose a shorter window", words(person, "/explore/timeline?entity=web"))
+    parts = [person.get("/explore/timeline?entity=web").text]
+    while link := re.search(r'href="([^"]+)">Next part', parts[-1]):
+        parts.append(person.get(html.unescape(link[1])).text)
+    assert re.search(r"Left out: \d+ ", parts[0])
+    assert {sum(bool(re.search(rf"\b{name}\b", part)) for part in parts) for name in NAMES} == {1}
 
 
 def test_a_burst_that_repeats_hours_later_has_its_own_line(person, system):

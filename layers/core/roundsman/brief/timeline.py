@@ -25,6 +25,8 @@ _GAPS_ROOM = 900
 _SHARE = 1300
 # Lines of one kind that would not fit even at this length are counted and not worded.
 _SHORTEST_LINE = 45
+_NARROW_IT = "Choose a shorter window, or search the logs."
+_SEE_NEXT_PART = "They are in the next parts."
 
 
 def timeline(evidence: Evidence, focus: Focus, logs: LogIndex | None = None) -> EvidenceText:
@@ -36,21 +38,29 @@ def timeline(evidence: Evidence, focus: Focus, logs: LogIndex | None = None) -> 
         "with its alarms, changes and findings of the last day.",
         *gap_remarks(dataset, evidence, _GAPS_ROOM),
     ]
-    lines, left_out = _fitted(dataset, citations, TIMELINE_LIMIT - sum(map(citations.cost, opening)))
+    lines, left_out = _fitted(dataset, citations, TIMELINE_LIMIT - sum(map(citations.cost, opening)), _NARROW_IT)
     return [*opening, *lines, *filter(None, [left_out])]
 
 
-def long_timeline(evidence: Evidence, focus: Focus) -> tuple[list[Line], str | None]:
-    """For a person, who can scroll: the lines, and a sentence on any that still did not fit."""
-    return _fitted(_dataset(evidence.events, focus, LogIndex(evidence.events)), Citations(), _LONG_LIMIT)
+def long_timeline(evidence: Evidence, focus: Focus, part: int = 1) -> tuple[list[Line], str | None]:
+    """For a person, who can scroll: the lines of one part, and a sentence on any that are left for later parts."""
+    dataset = _dataset(evidence.events, focus, LogIndex(evidence.events))
+    return _fitted(dataset, Citations(), _LONG_LIMIT, _SEE_NEXT_PART, part)
 
 
-def _fitted(dataset: Dataset, citations: Citations, limit: int) -> tuple[list[Line], str | None]:
-    kinds = {name: (list(islice(lines, limit // _SHORTEST_LINE)), total) for name, lines, total in _kinds(dataset)}
-    room = CharBudget(citations, limit - citations.cost(_left_out(dict.fromkeys(kinds, 10**6))))
-    shown = [line for share in (_SHARE, None) for lines, _ in kinds.values() for line in room.take(lines, share)]
+def _fitted(
+    dataset: Dataset, citations: Citations, limit: int, advice: str, part: int = 1
+) -> tuple[list[Line], str | None]:
+    """Each part has the most wanted lines that no earlier part took."""
+    most = part * limit // _SHORTEST_LINE
+    kinds = {name: (list(islice(lines, most)), total) for name, lines, total in _kinds(dataset)}
+    size = limit - citations.cost(_left_out(dict.fromkeys(kinds, 10**6), advice))
+    room = CharBudget(citations, size)
+    for _ in range(part):
+        room.left = size
+        shown = [line for share in (_SHARE, None) for lines, _ in kinds.values() for line in room.take(lines, share)]
     unshown = {name: total - sum(line in room for line in lines) for name, (lines, total) in kinds.items()}
-    return in_time_order(shown), _left_out(unshown) if any(unshown.values()) else None
+    return in_time_order(shown), _left_out(unshown, advice) if any(unshown.values()) else None
 
 
 def _dataset(events: Sequence[Event], focus: Focus, logs: LogIndex) -> Dataset:
@@ -106,6 +116,6 @@ def _kinds(dataset: Dataset) -> Iterator[tuple[str, Iterator[Line], int]]:
     yield "rare lines", (found.line for found in rare), len(rare)
 
 
-def _left_out(counts: dict[str, int]) -> str:
+def _left_out(counts: dict[str, int], advice: str) -> str:
     parts = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-    return f"Left out: {parts}. Choose a shorter window, or search the logs."
+    return f"Left out: {parts}. {advice}"

@@ -25,15 +25,15 @@ class Timeline(Value):
     gaps: list[str]
     """A sentence for each source that could not be read whole."""
     left_out: str | None = None
-    """A sentence that counts the lines that did not fit, if any."""
+    """A sentence that counts the lines that are left for later parts, if any."""
 
 
-def _timeline(focus: Focus, catalog: Catalog) -> Timeline:
+def _timeline(focus: Focus, catalog: Catalog, part: int = 1) -> Timeline:
     from roundsman.brief.timeline import long_timeline  # Kept out of the cold start of the API's other routes.
 
     snapshot = _collect(focus, catalog)
     citations = Citations()  # It redacts, as it does for a model.
-    lines, left_out = long_timeline(snapshot, snapshot.focus)
+    lines, left_out = long_timeline(snapshot, snapshot.focus, part)
     citations.show([*lines], sys.maxsize)
     gaps = [redact(gap) for gap in [*snapshot.gaps, *snapshot.sampled]]
     return Timeline(
@@ -65,4 +65,4 @@ def _collect(focus: Focus, catalog: Catalog) -> "Snapshot":
     return collect(Query(focus, catalog))
 
 
-PREVIEWS: dict[str, Callable[[Focus, Catalog], Value]] = {"timeline": _timeline, "brief": _brief}
+PREVIEWS: dict[str, Callable[..., Value]] = {"timeline": _timeline, "brief": _brief}

@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
+from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import AfterValidator
 
 from roundsman.brief.parts import Brief
@@ -32,6 +33,7 @@ def _within_reach(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+TimelinePart = Annotated[int, Query(ge=1, le=100)]
 Moment = Annotated[datetime, AfterValidator(_within_reach)]
 
 
@@ -63,17 +65,18 @@ def entities_like(sought: str) -> dict[str, Run | None]:
     return {name: run for name, run in found.items() if name and sought.strip().casefold() in name.casefold()}
 
 
-def timeline_of(focus: Focus) -> Timeline:
-    return Timeline.model_validate(_preview("timeline", focus))
+def timeline_of(focus: Focus, part: int) -> Timeline:
+    return Timeline.model_validate(_preview("timeline", focus, part=part))
 
 
 def brief_of(focus: Focus) -> Brief:
     return Brief.model_validate(_preview("brief", focus))
 
 
-def _preview(name: str, focus: Focus) -> object:
+def _preview(name: str, focus: Focus, **options: int) -> object:
     """The API faces the internet, so it has neither the sources' secrets nor their network. Brief has both."""
     catalog = stored.load()
     if catalog.sources:
-        return invoke(settings().brief_function, {"preview": name, "focus": focus.model_dump(mode="json")})
-    return PREVIEWS[name](focus, catalog)
+        event = {"preview": name, "focus": focus.model_dump(mode="json"), "options": options}
+        return invoke(settings().brief_function, event)
+    return PREVIEWS[name](focus, catalog, **options)

@@ -11,7 +11,7 @@ from roundsman.domain.values import Duration, Value, now
 from roundsman.runs.previews import Timeline
 from roundsman.web import lookups
 from roundsman.web.api.schemas import DEFAULT_PAGE, Limit, Page
-from roundsman.web.lookups import Moment
+from roundsman.web.lookups import Moment, TimelinePart
 from roundsman.web.routing import route
 
 # Optional, since a schema would show a default as "PT15M", which is not a valid window.
@@ -36,9 +36,12 @@ def find_entities(q: str = "", limit: Limit = DEFAULT_PAGE, cursor: str = "") ->
 
 
 @route("GET", "/api/timeline", scope="read")
-def get_timeline(entity: str, window: Window = None, until: Moment | None = None) -> Timeline:
-    """Read an entity's log patterns, metric shifts, changes and alarms over `window` (1h) up to `until` (now)."""
-    return lookups.timeline_of(_focus(entity, window or _TIMELINE_WINDOW, until))
+def get_timeline(entity: str, window: Window = None, until: Moment | None = None, part: TimelinePart = 1) -> Timeline:
+    """Read an entity's log patterns, metric shifts, changes and alarms over `window` (1h) up to `until` (now).
+
+    While the answer has `left_out`, ask for the next `part` with the same `until`.
+    """
+    return lookups.timeline_of(_focus(entity, window or _TIMELINE_WINDOW, until), part)
 
 
 @route("GET", "/api/brief", scope="read")

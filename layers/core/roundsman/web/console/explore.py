@@ -11,7 +11,7 @@ from roundsman.runs import records
 from roundsman.runs.run import Run
 from roundsman.web import lookups
 from roundsman.web.console.pages import Html, page
-from roundsman.web.lookups import Moment
+from roundsman.web.lookups import Moment, TimelinePart
 from roundsman.web.routing import route
 
 Window = Literal["15m", "1h", "6h", "1d"]
@@ -31,9 +31,11 @@ def find_entity(q: str = "") -> Html:
 
 
 @route("GET", "/explore/timeline", scope="read")
-def show_timeline(entity: str, window: Window = "1h", until: Moment | None = None, cursor: str | None = None) -> Html:
+def show_timeline(
+    entity: str, window: Window = "1h", until: Moment | None = None, cursor: str | None = None, part: TimelinePart = 1
+) -> Html:
     focus = Focus(entities=(entity,), until=until or now(), window=parse_duration(window))
-    timeline, later = lookups.timeline_of(focus), focus.until + focus.window
+    timeline, later = lookups.timeline_of(focus, part), focus.until + focus.window
     own = records.list_runs(
         entity=entity,
         status="finding",
@@ -54,6 +56,7 @@ def show_timeline(entity: str, window: Window = "1h", until: Moment | None = Non
         entity=entity,
         timeline=timeline,
         window=window,
+        part=part,
         windows=get_args(Window),
         until=until and until.isoformat(),
         entries=sorted(entries, key=lambda entry: entry[0])[::-1],
