@@ -56,6 +56,17 @@ def test_a_signal_goes_from_its_usual_value_to_its_furthest_and_marks_stand_at_t
     assert (plotted.rows[0].baseline, plotted.rows[0].peak, plotted.marks) == (8, 1, [(75, onset)])
 
 
+def test_a_small_move_is_drawn_large_only_if_it_stands_out_from_the_noise():
+    def height(values):
+        onset = Mark(time=NOON + timedelta(minutes=6), kind="onset", label="")
+        [row] = plot_metrics(Chart(series=(series(values),), marks=(onset,))).rows
+        heights = [float(y) for y in re.findall(r",([\d.]+)", row.line)]
+        return max(heights) - min(heights)
+
+    assert height([99.999, 99.998] * 3 + [99.951] * 2) > 80
+    assert height([99.9, 99.8] * 3 + [99.7] * 2) < 1
+
+
 def test_a_long_quiet_stretch_does_not_squeeze_the_incident():
     onset = Mark(time=NOON + timedelta(minutes=110), kind="onset", label="")
     plotted = plot_metrics(Chart(series=(series([0] * 110 + [5] * 11),), marks=(onset,)))

@@ -7,7 +7,7 @@ from roundsman.brief import timeline as timelines
 from roundsman.brief.build import BRIEF_LIMIT, build_brief
 from roundsman.brief.citations import Citations
 from roundsman.brief.timeline import TIMELINE_LIMIT, timeline
-from roundsman.domain.events import Alarm, Call, Log, PastFinding, State
+from roundsman.domain.events import Alarm, Call, Change, Log, PastFinding, State
 from roundsman.domain.focus import Evidence, Focus, focus_on
 from roundsman.logs.index import LogIndex
 from roundsman.ranking.dataset import build_dataset
@@ -74,6 +74,17 @@ def test_the_onset_is_estimated_when_no_breach_is_known(failing):
     [onset] = [mark.time for mark in brief.chart.marks if mark.kind == "onset"]
     assert brief.suspects[0].entity == failing.back
     assert at(BREACH - 20) <= onset <= at(BREACH + 30)
+
+
+def test_the_chart_leaves_out_what_goes_wrong_elsewhere_at_the_same_time(failing):
+    failing.events.append(Change(at(BREACH - 60), failing.back, "Deployed the cause"))
+    for number in range(6):
+        failing.events.append(Change(at(BREACH - 30), f"other-{number}", "Deployed another"))
+        failing.events += [Log(at(time), f"other-{number}", "ERROR quota is used") for time in range(BREACH, 0, 20)]
+    chart = brief_of(failing).chart
+    changed = {mark.label.partition(":")[0] for mark in chart.marks if mark.kind == "change"}
+    assert changed == {failing.back}
+    assert [series.entity for series in chart.series if series.entity.startswith("other")] == []
 
 
 def test_an_entity_without_data_is_said_to_have_none():

@@ -30,11 +30,12 @@ def draw_chart(dataset: Dataset, ranking: Ranking) -> Chart:
 
 
 def _candidates(dataset: Dataset, ranking: Ranking) -> Iterator[tuple[str, str, Sequence[Point]]]:
-    """In order: the alarm's metric, the top suspect's signals, other signals, and then series that did not move."""
+    """In order: the alarm's metric, the top suspect's signals, those of linked entities, then unmoved series."""
     for entity, name in sorted(dataset.watched)[:1]:
         yield entity, name, dataset.series.get(entity, {}).get(name, [])
     supporting = [signal for suspect in ranking.suspects[:1] for signal in suspect.signals if signal.points]
-    for signal in [*supporting[:1], *sorted([*supporting, *ranking.weights], key=lambda signal: not signal.metric)]:
+    linked = [signal for signal in ranking.weights if signal.entity in ranking.linked]
+    for signal in [*supporting[:1], *sorted([*supporting, *linked], key=lambda signal: not signal.metric)]:
         yield signal.entity, _label(signal), signal.points
     for entity in dataset.subjects:
         for name, points in dataset.series.get(entity, {}).items():
@@ -61,7 +62,9 @@ def _marks(dataset: Dataset, ranking: Ranking) -> Iterator[Mark]:
         yield Mark(time=alarm.time, kind="alarm", label=gist(alarm.name, _MAX_LABEL))
     if onset := ranking.onset or (dataset.since if triggering else None):
         yield Mark(time=moment(onset), kind="onset", label="First sign" if ranking.onset else "Breach began")
-    involved = {*dataset.subjects, *(suspect.entity for suspect in ranking.suspects)}
+    top = {suspect.entity for suspect in ranking.suspects[:1]}
+    involved = {*dataset.subjects, *top, *(each.entity for each in ranking.suspects if each.entity in ranking.linked)}
     changes = [c for c in dataset.changes if c.entity in involved and c.time >= dataset.focus.short_baseline_start]
+    changes.sort(key=lambda change: change.entity in top)  # Others' later changes must not crowd out the cause.
     for change in changes[-_MAX_MARKS_PER_KIND:]:
         yield Mark(time=change.time, kind="change", label=gist(f"{change.entity}: {change.message}", _MAX_LABEL))

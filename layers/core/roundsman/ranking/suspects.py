@@ -71,6 +71,8 @@ class Ranking:
     """When the incident began, according to the top suspect's signals."""
     relevance: dict[str, float]
     """For any entity, from 0 to 1: how relevant an anomaly there is to the focus."""
+    linked: set[str]
+    """The entities that known or likely calls connect to the focus."""
     trouble: float = 0.0
     """The weight of the evidence against the relevant entity that has most."""
     stands_out: bool = False
@@ -115,7 +117,7 @@ def rank(dataset: Dataset, detected: list[Signal] | None = None, limit: int | No
     needed = _SURE_WITHOUT_AN_ALARM if dataset.is_watch else CONFIDENT
     stands_out = sum(chance for entity, chance in chances.items() if entity in linked) >= needed
     if not chances or (dataset.is_watch and not stands_out):
-        return Ranking([], weights, None, relevance, worst)
+        return Ranking([], weights, None, relevance, linked, worst)
 
     order = sorted(chances, key=lambda entity: -score_of(features[entity]))
     best = score_of(features[order[0]])
@@ -135,7 +137,7 @@ def rank(dataset: Dataset, detected: list[Signal] | None = None, limit: int | No
         if not limit or score_of(features[entity]) >= NOTABLE * best
     ]
     onset = _onset({signal: weights[signal] for signal in suspects[0].signals if signal.is_detected})
-    return Ranking(suspects, weights, onset, relevance, worst, stands_out)
+    return Ranking(suspects, weights, onset, relevance, linked, worst, stands_out)
 
 
 def _weights(

@@ -14,6 +14,9 @@ _FLOOR, _CEILING = 96, 8  # Margins for the stroke width.
 # The baseline is at most this many times as wide as the incident, which would otherwise be too narrow on a phone.
 _LEAD_IN = 2
 _SHORTEST_LEAD_IN = timedelta(minutes=10)
+# A move of less than this share of the baseline can hardly be seen on a scale from zero. It gets the whole height if it
+# is this many times the range of a baseline with this many points.
+_SMALL_MOVE, _TIMES_THE_NOISE, _BASELINE_POINTS = 0.1, 3, 5
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,8 @@ def plot_metrics(chart: Chart) -> MetricChart | None:
         before = [value for time, value in points if time < onset]
         baseline = median(before) if before else None
         peak = max(values[len(before) :] or values[-1:], key=lambda value: abs(value - (baseline or 0)))
-        line = "M" + " L".join(f"{x_of(time)},{y}" for (time, _), y in zip(points, _heights(values), strict=True))
+        heights = _heights(values, from_zero=not _is_small_but_clear(before, peak))
+        line = "M" + " L".join(f"{x_of(time)},{y}" for (time, _), y in zip(points, heights, strict=True))
         area = f"{line} V100 H{x_of(points[0][0])} Z"
         rows.append(PlottedSeries(series.entity, series.name, baseline, peak, line, area))
     return MetricChart(rows, [(x_of(mark.time), mark) for mark in marks], start, end)
@@ -86,9 +90,17 @@ def _finite(series: Series) -> list[tuple[datetime, float]]:
     return sorted(point for point in series.points if isfinite(point[1]))
 
 
-def _heights(values: Sequence[float]) -> list[float]:
-    """The scale takes in zero, so that noise does not look like a swing."""
+def _is_small_but_clear(before: Sequence[float], peak: float) -> bool:
+    """Such as an availability that falls from 99.999 to 99.951."""
+    if len(before) < _BASELINE_POINTS:
+        return False
+    baseline = median(before)
+    return _TIMES_THE_NOISE * (max(before) - min(before)) < abs(peak - baseline) < _SMALL_MOVE * abs(baseline)
+
+
+def _heights(values: Sequence[float], *, from_zero: bool) -> list[float]:
+    """A scale that takes in zero keeps noise from looking like a swing."""
     largest = max(map(abs, values)) or 1
     scaled = [value / largest for value in values]
-    low, high = min(0, *scaled), max(0, *scaled)
+    low, high = (min(0, *scaled), max(0, *scaled)) if from_zero else (min(scaled), max(scaled))
     return [round(_FLOOR + (_CEILING - _FLOOR) * (value - low) / ((high - low) or 1), 1) for value in scaled]
