@@ -185,6 +185,11 @@ def test_the_agent_is_the_one_that_made_the_finding_unless_the_file_replaces_it(
     assert replayed_by(catalog="agents: [{name: new, trigger: incident, prompt: New.}]") == [("new", "New.", run.model)]
     assert replayed_by(catalog="agents: [{name: other, prompt: Another job.}]") == []
 
+    renamed = "agents: [{name: seer, previous_names: [looker], prompt: Renamed.}, {name: other, prompt: Another.}]"
+    system.define(agent("seer", previous_names=["looker"]), agent("other", trigger=None))
+    assert replayed_by(catalog=renamed) == [("seer", "Renamed.", run.model)]
+    assert replayed_by() == [("seer", "Then.", run.model)]
+
 
 def test_scores_follow_the_rating_and_tell_namesakes_apart(client, system, model, tmp_path):
     system.define(agent())

@@ -4,7 +4,10 @@ import pytest
 
 from roundsman.catalog import stored
 from roundsman.catalog.problems import CatalogError
+from roundsman.runs.admission.budget import is_capped
 from tests.flow.test_delivery_slack import BOT, slack
+from tests.support.receiver import Receiver
+from tests.support.scripted_model import Fault, conclude
 from tests.support.system import agent, alarm, finding
 from tests.support.web import error_of
 
@@ -87,3 +90,52 @@ def test_a_destination_goes_on_in_its_open_thread(slack, system, rename, later):
     later(minutes=1)
     [[first, reply]] = slack.threads()
     assert ("Incident recovered" in first, "recovered" in reply) == (True, True)
+
+
+def test_a_delivery_that_is_being_retried_goes_on_under_the_new_name(system, model, stack, monkeypatch):
+    def rename_and_fail(connection):
+        stored.apply({"destinations": [{"name": f"new-{name}", "previous_names": [name]} for name in ("mail", "hook")]})
+        connection.write(b"HTTP/1.1 503 Busy\r\n\r\n")
+
+    with Receiver(rename_and_fail, 200) as hook:
+        monkeypatch.setenv("HOOK", hook.url)
+        monkeypatch.setenv("KEY", "whsec_" + "A" * 32)
+        webhook = {"name": "hook", "type": "webhook", "url": {"secret": "HOOK"}, "signing_key": {"secret": "KEY"}}
+        system.define(agent(), destinations=[{"name": "mail", "type": "sns"}, webhook])
+        model.script(finding())
+        system.send(alarm())
+        [run] = system.runs()
+    deliveries = [(each.destination, each.state, each.attempts) for each in run.deliveries]
+    assert deliveries == [("mail", "sent", 1), ("hook", "sent", 2)]
+    assert (len(stack.published), len(hook.requests)) == (1, 2)
+
+
+def test_a_rename_is_listed_as_one_change(stack):
+    [change] = stored.apply({"destinations": [{"name": "mail", "previous_names": ["email"]}]})
+    assert str(change).startswith('changed destinations.mail\n  name: "email" → "mail"')
+
+
+def test_the_report_has_one_row_for_a_renamed_agent(api, system, rename):
+    system.define(agent(model="builtin"))
+    system.send(alarm("web"))
+    rename("agents", "looker", "seer")
+    system.send(alarm("db"))
+    assert [(row["agent"], row["investigations"]) for row in api.get("/api/report").json()["agents"]] == [("seer", 2)]
+
+
+def test_a_renamed_agent_at_its_cap_is_still_capped_under_each_name(system, rename):
+    system.define(agent(model="builtin", daily_cap=1))
+    system.send(alarm())
+    rename("agents", "looker", "seer")
+    assert [is_capped(name) for name in ("looker", "seer", "gone")] == [True, True, False]
+
+
+def test_a_good_rerun_clears_the_card_of_a_run_that_failed_before_the_rename(api, system, model, rename):
+    model.script(Fault(401))
+    run = system.run()
+    assert len(api.get("/api/overview").json()["items"]) == 1
+    rename("agents", "looker", "seer")
+    model.script(conclude(outcome="no_op"))
+    api.post(f"/api/runs/{run.id}/rerun").raise_for_status()
+    system.runs()
+    assert api.get("/api/overview").json()["items"] == []

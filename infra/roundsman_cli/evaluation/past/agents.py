@@ -32,18 +32,27 @@ class Trying:
         if self._in_file and not any(changed):
             names = ", ".join(dict.fromkeys(run.agent for run in runs))
             raise UserError(f"{self._catalog_file} has neither {names} nor a new agent that its alarm would wake.")
-        agents = (agent or spec.agent for agent, spec in zip(changed, specs, strict=True))
+        agents = (agent or self._renamed(spec.agent) for agent, spec in zip(changed, specs, strict=True))
         return [
             agent.model_copy(update={"model": self._model or agent.model or run.model})
             for agent, run in zip(agents, runs, strict=True)
         ]
 
+    def _renamed(self, agent: Agent) -> Agent:
+        """An agent as it was, but with today's names, so that a chain's handoffs reach the file's agents and back."""
+
+        def today(name: str) -> str:
+            return found.name if (found := self.catalog.find_agent(name)) else name
+
+        handoffs = tuple(each.model_copy(update={"agent": today(each.agent)}) for each in agent.handoffs)
+        return agent.model_copy(update={"name": today(agent.name), "previous_names": (), "handoffs": handoffs})
+
     def _from_file(self, spec: RunSpec) -> Agent | None:
-        """The file's agent of the same name, or else a new one that would take its place."""
+        """The file's agent of the same name, now or before a rename, or else a new one that would take its place."""
         listed = {agent.name: agent for agent in self.catalog.agents if agent.name in self._in_file}
-        own = listed.get(spec.agent.name)
+        own = next((agent for agent in listed.values() if spec.agent.name in agent.names), None)
         if spec.handed or (own and own.enabled):
             return own
         woken = {agent.name for alarm in spec.focus.alarms[:1] for agent, _ in woken_by(alarm, self.catalog)}
-        new = (agent for name, agent in listed.items() if name not in self._on_stack)
+        new = (agent for agent in listed.values() if agent.names.isdisjoint(self._on_stack))
         return next((agent for agent in new if agent.name in woken or (len(listed) == 1 and not agent.trigger)), own)

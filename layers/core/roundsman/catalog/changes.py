@@ -41,13 +41,16 @@ def changes_between(before: Document, after: Document) -> list[EntryChange]:
     changes = []
     for section, model in SECTIONS.items():
         olds, news = by_name(before, section), by_name(after, section)
+        for name, entry in news.items():  # A renamed entry is one change, not a removal and an addition.
+            if name not in olds and (was := [each for each in entry.get("previous_names", ()) if each in olds]):
+                olds[name] = olds.pop(was[-1])
         for name in olds | news:
             old, new = olds.get(name, {}), news.get(name, {})
             if old != new:
                 keys = tuple(
                     KeyChange(key=key, before=old.get(key), after=new.get(key))
                     for key in model.model_fields
-                    if key != "name" and old.get(key) != new.get(key)
+                    if (key != "name" or (old and new)) and old.get(key) != new.get(key)
                 )
                 action: Any = "changed" if old and new else "added" if new else "removed"
                 changes.append(EntryChange(section=section, name=name, action=action, keys=keys))

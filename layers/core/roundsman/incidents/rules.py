@@ -1,6 +1,6 @@
 """How an incident changes. These functions are pure: `records.update` stores what they return."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 
 from roundsman.domain.entities import with_scope
@@ -151,9 +151,17 @@ def without_run(incident: IncidentRecord, run_id: str, at: datetime) -> Incident
 
 
 def with_result(
-    incident: IncidentRecord, result: Result, finding: Finding | None, retry_at: datetime | None, at: datetime
+    incident: IncidentRecord,
+    result: Result,
+    finding: Finding | None,
+    retry_at: datetime | None,
+    at: datetime,
+    previous_names: Collection[str] = (),
 ) -> IncidentRecord:
-    """A run has ended. With `retry_at`, it failed, and its agent owes the incident another."""
+    """A run has ended. With `retry_at`, it failed, and its agent owes the incident another.
+
+    `previous_names` are the agent's.
+    """
     if any(entry.kind == "run_ended" and entry.run_id == result.run_id for entry in incident.history):
         return incident
     if agent := next((agent for agent, each in incident.assignments.items() if each.run_id == result.run_id), None):
@@ -170,18 +178,18 @@ def with_result(
             incident = incident.but(finding=finding, result=result, entity=finding.entity, scope=finding.scope)
     elif result.kind in ("failed", "exhausted") and _is_dismissal_outdated(incident):
         incident = incident.but(finding=None, result=result)
-    elif not incident.finding and _replaces(result, incident.result):
+    elif not incident.finding and _replaces(result, incident.result, previous_names):
         incident = incident.but(result=result)
     # The headline of a failed or exhausted run already begins with its agent.
     text = result.headline if result.kind in ("failed", "exhausted") else f"{result.agent}: {result.headline}"
     return logged(incident.but(updated_at=at), at, "run_ended", text, result.run_id)
 
 
-def _replaces(result: Result, shown: Result | None) -> bool:
+def _replaces(result: Result, shown: Result | None, previous_names: Collection[str]) -> bool:
     """An agent that has nothing to report has got over its own failure or limit, but not another agent's."""
     if shown is None or result.kind not in ("no_op", "cancelled"):
         return True
-    return result.kind == "no_op" and result.agent == shown.agent
+    return result.kind == "no_op" and shown.agent in (result.agent, *previous_names)
 
 
 def _is_dismissal_outdated(incident: IncidentRecord) -> bool:

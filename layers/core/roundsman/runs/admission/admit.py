@@ -119,7 +119,7 @@ def _refuse(firing: Firing) -> Admission:
     if firing.started_by == "continue":  # Its parent stays as it is, ready to be continued later.
         limit = "daily cap" if reason == "daily_cap" else "daily budget"
         raise ConflictError(
-            f"{firing.agent.id} has reached its {limit}, so the run was not continued. "
+            f"{firing.agent.name} has reached its {limit}, so the run was not continued. "
             "Raise that, or try after midnight UTC."
         )
     if firing.is_manual:

@@ -37,8 +37,8 @@ def limit_reached(agent: Agent, today: limits.Day, *, spare_last_fifth: bool) ->
 
 def is_capped(agent_name: str) -> bool:
     """Whether a new alarm would be refused now."""
-    agents = (agent for agent in stored.load().agents if agent.id == agent_name)
-    return any(limit_reached(agent, read_today(agent), spare_last_fifth=False) for agent in agents)
+    agent = stored.load().find_agent(agent_name)
+    return bool(agent and limit_reached(agent, read_today(agent), spare_last_fifth=False))
 
 
 def settle(run: Run) -> None:

@@ -71,9 +71,9 @@ def abandon_delivery(checkpoint: Checkpoint) -> None:
     error = f"Delivery failed: the execution stopped first. See {executions.name(checkpoint)} in Step Functions."
     incident = None if run.is_answer_only else membership.add_result(checkpoint, result_of(run))[1]
     for destination in _pending_destinations(checkpoint, incident, stored.load()) if incident else ():
-        checkpoint = _record_delivery(
-            checkpoint, Delivery(destination=destination.name, state="failed", attempts=0, error=error)
-        )
+        last = _delivery_to(destination, run)
+        name = last.destination if last else destination.name
+        checkpoint = _record_delivery(checkpoint, Delivery(destination=name, state="failed", attempts=0, error=error))
     _close(_withhold(checkpoint, incident) if incident else checkpoint, charged=run)
 
 
@@ -120,13 +120,13 @@ def _pending_destinations(checkpoint: Checkpoint, incident: IncidentRecord, cata
     run, agent = checkpoint.run, checkpoint.state.spec.agent
     if not (run.is_news and (destinations := recipients(catalog))):
         return []
-    states, message = {each.destination: each.state for each in run.deliveries}, message_of(run, incident)
+    message = message_of(run, incident)
     return [
         destination
         for destination in destinations
-        if states.get(destination.name) == "retrying"
+        if ((last := _delivery_to(destination, run)) and last.state == "retrying")
         or (
-            destination.name not in states
+            not last
             and agent.notifies(destination)
             and not incident.muted_until
             and is_routed_to(destination, incident)
@@ -136,14 +136,20 @@ def _pending_destinations(checkpoint: Checkpoint, incident: IncidentRecord, cata
     ]
 
 
+def _delivery_to(destination: Destination, run: Run) -> Delivery | None:
+    """It keeps the name that the destination had at the first attempt."""
+    return next((each for each in run.deliveries if each.destination in destination.names), None)
+
+
 def _is_told_by_another(message: Message, destination: Destination, incident: IncidentRecord) -> bool:
     """If this run sent it and stopped before it recorded that, it still has a delivery to record."""
     return is_repeat(message, destination, incident) and incident.notified[destination.id].message_id != message.id
 
 
 def _notify(checkpoint: Checkpoint, incident: IncidentRecord, destination: Destination) -> Checkpoint:
-    last = next((d for d in checkpoint.run.deliveries if d.destination == destination.name), None)
-    delivery = Delivery(destination=destination.name, state="sent", attempts=last.attempts + 1 if last else 1)
+    last = _delivery_to(destination, checkpoint.run)
+    name, attempts = (last.destination, last.attempts + 1) if last else (destination.name, 1)
+    delivery = Delivery(destination=name, state="sent", attempts=attempts)
     try:
         notify(message_of(checkpoint.run, incident), destination, incident)
     except DeliveryError as error:
@@ -162,13 +168,10 @@ def _withhold(checkpoint: Checkpoint, incident: IncidentRecord) -> Checkpoint:
 
 
 def _fail_deleted(checkpoint: Checkpoint, catalog: Catalog) -> Checkpoint:
-    existing = {destination.name for destination in catalog.destinations}
+    existing = {name for destination in catalog.destinations for name in destination.names}
     for delivery in checkpoint.run.deliveries:
         if delivery.state == "retrying" and delivery.destination not in existing:
-            failed = {
-                "state": "failed",
-                "error": "The destination was deleted or renamed before the message was delivered.",
-            }
+            failed = {"state": "failed", "error": "The destination was deleted before the message was delivered."}
             checkpoint = _record_delivery(checkpoint, delivery.model_copy(update=failed))
     return checkpoint
 

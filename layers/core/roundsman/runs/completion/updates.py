@@ -142,7 +142,7 @@ def _send_rationed(
     """What is not sent now stays due, and goes in the next period's summary."""
     rest = []
     for incident, message in alike:
-        slots = (f"{destination.name}#{message.kind}#{n}" for n in range(_MAX_SEPARATE))
+        slots = (f"{destination.id}#{message.kind}#{n}" for n in range(_MAX_SEPARATE))
         is_few = len(alike) <= _MAX_SEPARATE and has_time()
         if is_few and any(deliveries.take_lock(slot, message.id, _PERIOD) for slot in slots):
             with failures.recorded(destination, incident.id):
@@ -151,7 +151,7 @@ def _send_rationed(
             rest.append(message)
     if rest and has_time():
         summary = messages.summary_of(rest)
-        if deliveries.take_lock(f"{destination.name}#{summary.kind}#summary", summary.id, _PERIOD):
+        if deliveries.take_lock(f"{destination.id}#{summary.kind}#summary", summary.id, _PERIOD):
             with failures.recorded(destination, *summary.incident_ids):
                 notify_together(rest, summary, destination)
 

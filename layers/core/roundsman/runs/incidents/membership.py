@@ -51,13 +51,16 @@ def add_result(checkpoint: Checkpoint, result: Result | None) -> tuple[Checkpoin
         return checkpoint, None
     incident = incident or _opened_for(run)
     retry_at = max(checkpoint.state.spec.cooldown_until or now(), now() + _SHORTEST_RETRY)
+    previous_names = checkpoint.state.spec.agent.previous_names
 
     def ended(latest: IncidentRecord) -> IncidentRecord:
         latest = _with_run(latest, run)
         latest = latest.but(suspects=latest.suspects or run.suspects)
         is_owed = run.is_woken_by_alarm or latest.assignments.get(run.agent_id, Assignment()).is_owed
         may_retry = run.status == "failed" and is_owed and now() - latest.last_fired_at < _RETRIES_FOR
-        recorded = rules.with_result(latest, result, run.finding, retry_at if may_retry else None, now())
+        recorded = rules.with_result(
+            latest, result, run.finding, retry_at if may_retry else None, now(), previous_names
+        )
         recheck_at = checkpoint.state.changes_complete_at
         if recheck_at and recorded is not latest and _found_no_cause(run):
             return rules.with_recheck(recorded, run.agent_id, run.id, recheck_at)

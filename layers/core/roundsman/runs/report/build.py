@@ -12,7 +12,7 @@ from roundsman.domain.values import now
 from roundsman.errors import UserError
 from roundsman.runs.migration.progress import migrate
 from roundsman.runs.report import figures
-from roundsman.runs.report.history import read_history
+from roundsman.runs.report.history import RunRow, read_history
 from roundsman.runs.report.schema import Interval, Report
 from roundsman.settings import settings
 
@@ -63,7 +63,7 @@ def build_report(period: Period, project: str | None = None) -> Report:
         until=until,
         project=project,
         notes=notes,
-        agents=figures.by_agent(runs),
+        agents=figures.by_agent(_under_current_names(runs)),
         alarms=alarms,
         noisiest_alarms=noisiest,
         interval=interval,
@@ -89,6 +89,12 @@ def _within_retention(period: Period) -> tuple[datetime, datetime, list[str]]:
     is_cut = since < kept_from - _TOLERANCE
     notes = [f"{kept}, so this report begins at {kept_from:%Y-%m-%d %H:%M} UTC, later than asked."] if is_cut else []
     return max(since, kept_from), until, notes
+
+
+def _under_current_names(runs: Iterable[RunRow]) -> list[RunRow]:
+    """So that a renamed agent has one row."""
+    renamed = {old: agent.name for agent in stored.load().agents for old in agent.previous_names}
+    return [run.model_copy(update={"agent": renamed[run.agent]}) if run.agent in renamed else run for run in runs]
 
 
 def _unless_project_exists(project: str) -> list[str]:
