@@ -24,7 +24,7 @@ build-CoreLayer:
 	find $(SITE) -name __pycache__ -prune -exec rm -r {} +
 	@if $(UV) run -q --no-project --python 3.13 python -V; then \
 		$(UV) run -q --no-project --python 3.13 python $(COMPILE) $(SITE) && \
-		PYTHONPATH=$(SITE) $(UV) run -q --no-project --python 3.13 python -m roundsman.web.console.templating; \
+		PYTHONPATH=$(SITE) $(UV) run -q --no-project --python 3.13 python -P -m roundsman.web.console.templating; \
 	else \
 		echo "WARNING: no Python 3.13 was found, so the layer has no bytecode and will start slowly. Install one."; \
 	fi

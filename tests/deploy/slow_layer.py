@@ -57,6 +57,8 @@ def test_python_3_13_uses_its_bytecode_though_the_files_times_are_lost(site, tmp
     if "cpython-3.13" not in run(UV, "python", "list", "--only-installed"):
         pytest.skip("There is no Python 3.13 here, so the layer was built without bytecode.")
     assert len(list(site.rglob("*.cpython-313.pyc"))) == len(list(site.rglob("*.pyc"))) == len(list(site.rglob("*.py")))
+    console = site / "roundsman/web/console"
+    assert len(list(console.glob("__pycache__/templates/*"))) == len(list(console.rglob("*.html")))
     shutil.copytree(site / "roundsman", tmp_path / "roundsman", copy_function=shutil.copyfile)
     python = [UV, "run", "--no-project", "--python", "3.13", "python", "-B", "-v"]
     output = run(*python, "-c", "import roundsman.errors", cwd=tmp_path)
