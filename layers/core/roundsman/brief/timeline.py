@@ -70,14 +70,16 @@ def _dataset(events: Sequence[Event], focus: Focus, logs: LogIndex) -> Dataset:
     own = {*subjects_among({event.entity for event in events}, focus), *(alarm.entity for alarm in focus.alarms)}
     start = focus.short_baseline_start
     grouped = {entity: logs.between(entity, start, focus.until) for entity in own}
-    traces = {log.trace_id for groups in grouped.values() for group in groups for log in group}
-    traces.update(event.trace_id for event in events if isinstance(event, Span))
+    rest = [event for event in events if event.entity not in own or not isinstance(event, Log)]
+    traces = {event.trace_id for event in rest if isinstance(event, Span)}
+    if any(isinstance(event, Log) and event.trace_id for event in rest):
+        traces.update(filter(None, {log.trace_id for groups in grouped.values() for group in groups for log in group}))
     first: dict[str | None, Log] = {}
     kept: list[Event] = []
-    for event in events:
+    for event in rest:
         if isinstance(event, Log):
             trace = event.trace_id if event.trace_id in traces else None
-            if event.entity not in own and start <= event.time <= first.get(trace, event).time:
+            if start <= event.time <= first.get(trace, event).time:
                 first[trace] = event
         elif event.entity in own or not isinstance(event, Alarm | PastFinding):
             kept.append(event)

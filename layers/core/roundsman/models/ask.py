@@ -1,6 +1,8 @@
 """One model call. pydantic-ai takes half a second to import, so only a call to a language model loads it."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -9,6 +11,7 @@ from roundsman.errors import UserError
 from roundsman.models import bedrock
 from roundsman.models.connection import Endpoint, check_aws_credentials, endpoint_of
 from roundsman.models.conversation import ModelBusyError, ModelFailedError, Reply, Request
+from roundsman.startup import loading
 from roundsman.telemetry import logger
 
 _TRANSIENT = ("ThrottlingException", "InternalServerException")
@@ -28,9 +31,16 @@ def ask(request: Request) -> Reply:
     except (BotoCoreError, ClientError) as error:  # SSM throttles in a storm.
         raise ModelBusyError(f"The key for {request.model} could not be read: {error}") from None
 
-    from roundsman.models.call import call
+    return _load_call()(request, _with_base_model(endpoint))
 
-    return call(request, _with_base_model(endpoint))
+
+@cache
+def _load_call() -> Callable[[Request, Endpoint], Reply]:
+    """It imports pydantic-ai, which is most of a round's cold start."""
+    with loading():
+        from roundsman.models.call import call
+
+    return call
 
 
 def check_ready(model: str) -> None:

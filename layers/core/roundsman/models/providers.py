@@ -7,6 +7,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
 from roundsman.models.connection import CALL_SECONDS, CALLS_AT_ONCE, CONNECT_SECONDS, Endpoint
+from roundsman.startup import loading
 
 # Thinking is paid for out of max_tokens, and the brief has already done the searching.
 _EFFORT: Any = "low"
@@ -15,9 +16,9 @@ _EFFORT: Any = "low"
 @lru_cache(maxsize=32)
 def connect(endpoint: Endpoint) -> tuple[Model[Any], ModelSettings]:
     """The model, which keeps its connections open between calls, and the settings that every call to it has."""
-    return {"converse": _converse, "messages": _messages, "chat": _chat, "responses": _responses}[endpoint.api](
-        endpoint
-    )
+    connectors = {"converse": _converse, "messages": _messages, "chat": _chat, "responses": _responses}
+    with loading():
+        return connectors[endpoint.api](endpoint)
 
 
 def _converse(endpoint: Endpoint) -> tuple[Model[Any], ModelSettings]:
