@@ -1,6 +1,7 @@
 """In a quiet trial nobody is sent anything. After it, only what still fires is announced."""
 
 import os
+import threading
 
 import pytest
 
@@ -9,6 +10,7 @@ from roundsman.delivery.message import Message
 from roundsman.delivery.send import DeliveryError, refresh, reply_only, send
 from roundsman.domain.values import now
 from roundsman.incidents import records
+from roundsman.runs import manual
 from roundsman.settings import settings
 from roundsman_cli.local.stack import LocalStack
 from tests.support.mcp_server import LoopbackMcp
@@ -150,3 +152,33 @@ def test_the_parameter_reaches_the_functions_and_silences_the_health_alarms():
         assert bool(template.variables()["ROUNDSMAN_QUIET_TRIAL"]) == is_on
     with LocalStack(ticking=False, quiet_trial=True):
         assert settings().quiet_trial
+
+
+@pytest.mark.parametrize("is_new_run_first", [True, False])
+def test_an_announcement_that_meets_a_new_runs_delivery_is_one_message(trial, system, stack, clock, is_new_run_first):
+    system.send(alarm())
+    trial(False)
+    publishing, other_is_done = threading.Event(), threading.Event()
+
+    def invoke(function, event, call):
+        is_second = function == "DeliverFunction" and ("lease" in event) == is_new_run_first
+        if is_second:
+            publishing.wait(5)
+        try:
+            return call()
+        finally:
+            if is_second:
+                other_is_done.set()
+
+    def request(service, operation, params, call):
+        if operation == "Publish" and not publishing.is_set():
+            publishing.set()
+            other_is_done.wait(0.5)  # A sender that takes its turn is not done until this one is.
+        return call()
+
+    stack.around_invoke, stack.around_aws = invoke, request
+    manual.rerun(system.runs()[0].id, by="tests")
+    clock.advance(minutes=1)
+    stack.tick(now())
+    stack.wait_idle()
+    assert subjects(stack) == ["rca: web: The disk is full"]

@@ -17,6 +17,8 @@ from roundsman.runs.completion.notify import notify
 def send_missed_reports(incident: IncidentRecord, destination: Destination) -> bool:
     """False if a run is still delivering, and may or may not get to this destination. Raises `DeliveryError`."""
     told = incident.notified.get(destination.id)
+    if incident.needs_announcing:  # `withheld_report` has its message, once no run is delivering.
+        return all(each.state.settled for each in _withheld_reports(incident, destination))
     if incident.is_withheld or (told and told.content.get("run_id")):
         return True
     if not (incident.status == "open" and destination.match and is_routed_to(destination, incident)):
@@ -32,12 +34,18 @@ def send_missed_reports(incident: IncidentRecord, destination: Destination) -> b
 
 def withheld_report(incident: IncidentRecord, destination: Destination) -> Message | None:
     """The one report that stands for all that a quiet trial kept from the destination: the latest finding, if any."""
-    if not (incident.needs_announcing and is_routed_to(destination, incident)):
+    reports = _withheld_reports(incident, destination)
+    if not (reports and all(each.state.settled for each in reports)):
         return None
+    best = max(reports, key=lambda each: (each.run.finding is not None, each.run.started_at))
+    return message_of(best.run, incident) if _missed(best, destination) else None
+
+
+def _withheld_reports(incident: IncidentRecord, destination: Destination) -> list[Checkpoint]:
+    if not (incident.needs_announcing and is_routed_to(destination, incident)):
+        return []
     shown = [incident.result.run_id] if incident.result else []
-    reports = [each for each in _ended_runs(incident, *shown) if _is_for(each, destination)]
-    best = max(reports, key=lambda each: (each.run.finding is not None, each.run.started_at), default=None)
-    return message_of(best.run, incident) if best and _missed(best, destination) else None
+    return [each for each in _ended_runs(incident, *shown) if _is_for(each, destination)]
 
 
 def _ended_runs(incident: IncidentRecord, *others: str) -> list[Checkpoint]:

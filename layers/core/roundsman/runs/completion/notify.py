@@ -72,22 +72,20 @@ def _told(
 
 @contextmanager
 def _latest(incident_id: str, destination: Destination, holder: str) -> Iterator[IncidentRecord]:
-    """The incident as it is now. Senders to a thread take turns, so that only the first of them starts it."""
-    if not threads.has_threads(destination):
-        yield incidents.load(incident_id)
-        return
+    """The incident as it is now. Senders take turns, so that none repeats another or starts a second thread."""
     deadline = time.monotonic() + _LOCK_WAIT_SECONDS
     while time.monotonic() < deadline:
-        incident_id = incidents.load(incident_id).id
         lock = f"{incident_id}#{destination.id}"
-        if deliveries.take_lock(lock, holder, _LOCK_LENGTH):
-            try:
-                if (incident := incidents.load(incident_id)).id == incident_id:  # Otherwise it has just been merged.
-                    yield incident
-                    return
-            finally:
-                deliveries.release_lock(lock, holder)
-        time.sleep(_LOCK_POLL_SECONDS)
+        if not deliveries.take_lock(lock, holder, _LOCK_LENGTH):
+            time.sleep(_LOCK_POLL_SECONDS)
+            continue
+        try:
+            if (incident := incidents.load(incident_id)).id == incident_id:
+                yield incident
+                return
+            incident_id = incident.id  # It has been merged into this one.
+        finally:
+            deliveries.release_lock(lock, holder)
     raise DeliveryError("Another message about this incident was still being sent.", retryable=True)
 
 
