@@ -251,6 +251,8 @@ Globals:
         ROUNDSMAN_AGENT_DAILY_CAP: !Ref AgentDailyCap
         ROUNDSMAN_RUN_RETENTION_DAYS: !Ref RunRetentionDays
         ROUNDSMAN_EVENT_RETENTION_DAYS: !Ref EventRetentionDays
+        # glibc would give each thread a heap of its own, and what one tool call frees would be of no use to the next.
+        MALLOC_ARENA_MAX: "1"
         ANTHROPIC_BASE_URL: !If [HasAnthropicBaseUrl, !Ref AnthropicBaseUrl, !Ref AWS::NoValue]
         OPENAI_BASE_URL: !If [HasOpenAiBaseUrl, !Ref OpenAiBaseUrl, !Ref AWS::NoValue]
 
