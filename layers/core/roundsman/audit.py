@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import islice
 
 from roundsman.domain.values import Value, now, shorten
@@ -95,6 +95,6 @@ def _add(done: Recording, action: str, target: str, credential: str) -> None:
         details=tuple(details),
     )
     try:
-        store.add(entry.id, entry.model_dump_json(), entry.time + timedelta(days=settings().run_retention_days))
+        store.add(entry.id, entry.model_dump_json(), entry.time + settings().run_retention)
     except Exception as error:  # The change was made, so its caller must not be told that it failed.
         logger.error("An audit entry was not stored", entry=entry.model_dump(mode="json"), error=safe_traceback(error))

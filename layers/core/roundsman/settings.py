@@ -1,6 +1,7 @@
 """The environment that `template.yaml` gives every function."""
 
 import os
+from datetime import timedelta
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -54,6 +55,10 @@ class Settings(Value):
     owner: str = ""
     user_pool_id: str = ""
     lock_catalog: str = ""
+
+    @property
+    def run_retention(self) -> timedelta:
+        return timedelta(days=self.run_retention_days)
 
 
 _VARIABLES = (*map(_variable, Settings.model_fields), _DAILY_CAP_ALIAS)

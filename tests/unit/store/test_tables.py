@@ -45,7 +45,7 @@ def test_every_list_of_runs_is_filtered_paged_and_newest_first():
     cursors = {None: len(stored), runs.read("r5").cursor: 5}
     scopes, states = [(None, None), ("a", None), (None, "db")], [[], ["done"], ["done", "running"]]
     for (agent, entity), wanted, before in product(scopes, states, cursors):
-        rows = runs.newest(agent=agent, entity=entity, states=wanted, before=before, page_size=3)
+        rows = runs.newest(agents=[agent] if agent else [], entity=entity, states=wanted, before=before, page_size=3)
         assert [int(row.record) for row in rows] == [
             minute
             for minute, (its_agent, its_entity, state) in reversed(stored[: cursors[before]])

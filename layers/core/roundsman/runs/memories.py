@@ -1,7 +1,6 @@
 """Makes a memory of a rated finding, and lists and deletes memories. `brief/recall.py` chooses those for a brief."""
 
 import re
-from datetime import timedelta
 
 from roundsman.domain.entities import Entity, Scope, common_scope, is_glob
 from roundsman.domain.finding import Finding
@@ -43,7 +42,7 @@ def saved(finding: Finding, incident_id: str | None, focus: Focus, setup: Setup 
         fix=feedback.fix and shorten(feedback.fix, _MAX_FIX),
         by=feedback.by,
         rated_at=feedback.time,
-        expires_at=feedback.time + timedelta(days=settings().run_retention_days),
+        expires_at=feedback.time + settings().run_retention,
     )
     return store.put_memory(memory)
 

@@ -22,7 +22,6 @@ from roundsman.runs.run import Run
 from roundsman.runs.transcript import Transcript, read_transcript
 from roundsman.settings import settings
 from roundsman.store.limits import run_of_firing
-from roundsman.store.table import read_each
 
 MAX_QUESTION = 2_000
 # Each question stores a copy of the steps before it, and every round reads them all.
@@ -86,7 +85,7 @@ def ids_of_run(checkpoint: Checkpoint) -> tuple[str, ...]:
 
 def load_each(question_ids: Sequence[str]) -> list[Run]:
     """Those that have not expired, oldest first."""
-    return sorted(read_each(records.find, question_ids).values(), key=lambda run: run.started_at)
+    return sorted(records.find_each(question_ids).values(), key=lambda run: run.started_at)
 
 
 def add_to_lists(question: Run) -> None:

@@ -1,11 +1,8 @@
 """Loads, updates and lists runs."""
 
-import heapq
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
-from itertools import groupby
 from typing import Literal
 
 from roundsman.catalog import stored
@@ -14,7 +11,7 @@ from roundsman.errors import NotFoundError
 from roundsman.runs.checkpoint import Checkpoint, RunState
 from roundsman.runs.run import Run, Shelf, StatusOrOutcome
 from roundsman.store import runs as store
-from roundsman.store.table import Write
+from roundsman.store.table import Write, read_each
 
 MAX_PAGE = 200
 # A page ends early, with a cursor, rather than exceed Lambda's response limit or filter an unbounded number of rows.
@@ -43,6 +40,11 @@ def load(run_id: str) -> Checkpoint:
 def find(run_id: str) -> Run | None:
     """None once it has expired."""
     return _run(row) if (row := store.read(run_id)) else None
+
+
+def find_each(run_ids: Iterable[str]) -> dict[str, Run]:
+    """Those that have not expired, in the order given."""
+    return read_each(find, run_ids)
 
 
 def checkpoint_of(run_id: str, row: store.Row | None) -> Checkpoint:
@@ -90,7 +92,7 @@ def list_runs(
         states = ["finding", "no_op", "answer"]
 
     found = stored.load().find_agent(agent) if agent else None
-    names: Collection[str | None] = found.names if found else [agent]
+    names: Collection[str] = found.names if found else [agent] if agent else []
 
     def is_wanted(run: Run) -> bool:
         has_verdict = not verdict or (run.finding is not None and run.finding.verdict == verdict.strip().lower())
@@ -108,8 +110,8 @@ def list_runs(
             and all(not wanted or wanted == actual for wanted, actual in pairs)
         )
 
-    newest = partial(
-        store.newest,
+    rows = store.newest(
+        agents=names,
         entity=entity,
         states=states,
         before=cursor,
@@ -117,8 +119,7 @@ def list_runs(
         subject_only=blamed_only,
         period=Period(since, until),
     )
-    rows = heapq.merge(*(newest(agent=name) for name in names), key=lambda row: row.cursor, reverse=True)
-    return _page((next(same) for _, same in groupby(rows, lambda row: row.cursor)), limit, is_wanted)
+    return _page(rows, limit, is_wanted)
 
 
 def kind_of(status: str, started_by: str) -> Kind:

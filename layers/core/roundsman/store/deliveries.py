@@ -46,7 +46,7 @@ def delete_withheld(incident_id: str) -> None:
 
 
 def _expiry() -> datetime:
-    return now() + timedelta(days=settings().run_retention_days)
+    return now() + settings().run_retention
 
 
 def _limits() -> Table:

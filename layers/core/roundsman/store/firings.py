@@ -12,7 +12,7 @@ _MARGIN = timedelta(days=1)  # So that no run outlives the firing that started i
 
 
 def add(time: datetime, alarm_id: str, record: str) -> Write:
-    expires_at = time + timedelta(days=settings().run_retention_days) + _MARGIN
+    expires_at = time + settings().run_retention + _MARGIN
     return _table().put(_LOG, cursor_of(time, alarm_id), {"record": record, "expires_at": expires_at})
 
 

@@ -45,7 +45,7 @@ def start_second_pass() -> None:
 
 def add_unmatched(name: str, alarm_id: str, record: str) -> list[Write]:
     """A migrated alarm that no event has been matched to yet. It is kept as long as its incident."""
-    expires_at = now() + timedelta(days=settings().run_retention_days)
+    expires_at = now() + settings().run_retention
     return [
         _limits().put(_unmatched(name), alarm_id, {"record": record, "expires_at": expires_at}),
         _limits().update(_PROGRESS, _ONLY, add={"alarm_names": {_short(name)}}),

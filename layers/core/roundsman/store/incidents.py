@@ -159,7 +159,7 @@ def _follows(version: int) -> Condition:
 
 
 def _expiry() -> datetime:
-    return now() + timedelta(days=settings().run_retention_days)
+    return now() + settings().run_retention
 
 
 def _runs() -> Table:

@@ -30,7 +30,7 @@ def mark_firing(firing_id: str, run_id: str) -> Write:
 
     The marker outlives the firing's run, since Alertmanager resends a firing for as long as it lasts.
     """
-    expires_at = now() + timedelta(days=settings().run_retention_days) + _RETENTION
+    expires_at = now() + settings().run_retention + _RETENTION
     return _table().put(f"firing#{firing_id}", _NO_SORT_KEY, {"run_id": run_id, "expires_at": expires_at}, IS_NEW)
 
 

@@ -140,7 +140,7 @@ def read_partition(run_id: str) -> Partition:
 
 def newest(
     *,
-    agent: str | None,
+    agents: Collection[str],
     entity: str | None,
     states: Collection[str],
     before: str | None,
@@ -155,8 +155,10 @@ def newest(
     """
     if entity:
         keys = _entity_keys(entity, states, subject_only)
-    elif agent:
-        keys = [("by_agent_state", _in_state(state, agent)) for state in states] or [("by_agent", agent)]
+    elif agents and states:
+        keys = [("by_agent_state", _in_state(state, agent)) for agent in agents for state in states]
+    elif agents:
+        keys = [("by_agent", agent) for agent in agents]
     else:
         keys = [("by_state", state) for state in states] or [("by_time", "all")]
     lists = [newest_in(index, key, before, page_size, period) for index, key in keys]

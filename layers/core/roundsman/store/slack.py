@@ -34,7 +34,7 @@ def read_asker(run_id: str) -> str | None:
 
 
 def put_conversation(thread: str, run_id: str) -> None:
-    _put(f"slack conversation#{thread}", run_id, timedelta(days=settings().run_retention_days))
+    _put(f"slack conversation#{thread}", run_id, settings().run_retention)
 
 
 def read_conversation(thread: str) -> str | None:

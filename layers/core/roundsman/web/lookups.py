@@ -1,7 +1,6 @@
 """What both the console and the API look up, beyond runs."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -13,7 +12,6 @@ from roundsman.catalog import stored
 from roundsman.catalog.schema import Agent, Catalog
 from roundsman.domain.focus import Focus
 from roundsman.domain.values import now
-from roundsman.errors import NotFoundError
 from roundsman.runs import records
 from roundsman.runs.previews import PREVIEWS, Timeline
 from roundsman.runs.run import Run
@@ -44,15 +42,6 @@ def projects(catalog: Catalog) -> list[str]:
 def today(agents: Iterable[Agent]) -> list[tuple[Agent, limits.Day]]:
     days = limits.read_days(now().date())
     return [(agent, days.get(agent.id, limits.Day())) for agent in agents]
-
-
-def runs_by_id(run_ids: Iterable[str]) -> dict[str, Run]:
-    """Those that have not expired."""
-    found = {}
-    for run_id in run_ids:
-        with suppress(NotFoundError):
-            found[run_id] = records.load(run_id).run
-    return found
 
 
 def entities_like(sought: str) -> dict[str, Run | None]:

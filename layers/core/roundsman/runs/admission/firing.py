@@ -108,7 +108,7 @@ class Firing:
             run = run.model_copy(update={"root_id": root_id, "inherited_steps": self.follow_up.steps})
             spec = spec.model_copy(update={"earlier_finding": self.follow_up.earlier_finding})
         # The firings that its cooldown holds are counted on it, so it is kept at least that long.
-        expires_at = max(at + timedelta(days=settings().run_retention_days), cooldown_until or at)
+        expires_at = max(at + settings().run_retention, cooldown_until or at)
         return Checkpoint(run, RunState(spec=spec, expires_at=expires_at))
 
 

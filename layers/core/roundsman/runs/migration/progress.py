@@ -76,7 +76,7 @@ def _steps(cursor: str | None) -> Iterator[str | None]:
                 adoption.adopt_deferred(record)
             format1.drop_deferred(key)
             yield None
-    for row in runs_store.newest(agent=None, entity=None, states=(), before=cursor, page_size=_PAGE):
+    for row in runs_store.newest(agents=(), entity=None, states=(), before=cursor, page_size=_PAGE):
         with _skipping_unreadable():
             adoption.adopt_run(Run.model_validate_json(row.record))
         yield row.cursor

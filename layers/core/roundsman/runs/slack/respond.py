@@ -10,7 +10,7 @@ from roundsman.catalog.schema import Catalog, Destination
 from roundsman.delivery import slack_bot, slack_replies
 from roundsman.delivery.send import DeliveryError, contacting, recipients
 from roundsman.delivery.slack_bot import Thread
-from roundsman.errors import ConflictError, ForbiddenError, NotFoundError, UserError
+from roundsman.errors import ConflictError, ForbiddenError, UserError
 from roundsman.runs import feedback, manual, questions, records
 from roundsman.runs.completion.answers import send_answer
 from roundsman.runs.completion.deliver import DeliveryPendingError
@@ -116,10 +116,8 @@ def _run_of(thread: Thread, destination: Destination) -> str | None:
     if incident := incident_of_thread(*thread):
         told = incident.notified.get(destination.id)
         return (told and told.content.get("run_id")) or questions.run_to_ask(incident)
-    if run_id := store.read_conversation(thread.reference):
-        with suppress(NotFoundError):
-            run = records.load(run_id).run
-            return run.id if run.rounds or run.status == "running" else None
+    if (run_id := store.read_conversation(thread.reference)) and (run := records.find(run_id)):
+        return run.id if run.rounds or run.status == "running" else None
     return None
 
 

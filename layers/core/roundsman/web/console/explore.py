@@ -46,7 +46,7 @@ def show_timeline(
     )
     findings = {run.id: run for run in own.items}
     if not cursor:
-        findings |= lookups.runs_by_id(_findings_on_its_alarms(entity, focus) - findings.keys())
+        findings |= records.find_each(_findings_on_its_alarms(entity, focus) - findings.keys())
     entries: list[tuple[datetime, ShownLine | None, Run | None]] = [
         *((line.time or timeline.start, line, None) for line in timeline.lines if line.kind != "finding"),
         *((run.finding.time, None, run) for run in findings.values() if run.finding),

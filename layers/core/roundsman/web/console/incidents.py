@@ -10,11 +10,10 @@ from roundsman.domain.values import parse_duration
 from roundsman.errors import NotFoundError
 from roundsman.incidents import mutes
 from roundsman.incidents import records as incidents
-from roundsman.runs import cards
+from roundsman.runs import cards, records
 from roundsman.runs.transcript import read_transcript
 from roundsman.settings import settings
 from roundsman.sources.past_findings import with_wrong_labelled
-from roundsman.web import lookups
 from roundsman.web.console.call_map import plot_calls
 from roundsman.web.console.charts import plot_metrics
 from roundsman.web.console.pages import Html, page, url
@@ -37,7 +36,7 @@ def show_incident(incident_id: str) -> Html:
         own_scope=Scope(account=settings().account_id, region=settings().region),
         can_unmute=(incident.muted_by or "").startswith(incident_mutes.PREFIX),
         call_map=plot_calls(incident),
-        runs=lookups.runs_by_id(incident.run_ids[-_LATEST_RUNS:]),
+        runs=records.find_each(incident.run_ids[-_LATEST_RUNS:]),
         questions=questions_of_incident(incident),
         **_evidence(incident.finding),
     )

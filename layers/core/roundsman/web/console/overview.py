@@ -43,7 +43,7 @@ def overview(project: str = "", shelf: Section | None = None, cursor: str | None
         waiting=waiting,
         shelf=shelf,
         cards=cards,
-        runs=lookups.runs_by_id(incident.result.run_id for incident in shown if incident.result),
+        runs=records.find_each(incident.result.run_id for incident in shown if incident.result),
         older={section: found.next for section, found in pages.items()},
         handled=handled,
         running=[run for run in running if run.project == project and run.id not in on_cards],

@@ -17,7 +17,6 @@ from roundsman.runs.loop.prompts import NOT_RUN
 from roundsman.runs.run import Run
 from roundsman.runs.transcript import RunStep, Transcript, read_transcript
 from roundsman.sources.past_findings import with_wrong_labelled
-from roundsman.web import lookups
 from roundsman.web.authorization import why_read_only
 from roundsman.web.console.charts import plot_metrics
 from roundsman.web.console.pages import Html, page, url
@@ -129,7 +128,7 @@ def _child_runs(checkpoint: Checkpoint) -> list[Run]:
     run, state = checkpoint.run, checkpoint.state
     verdict = run.finding and run.finding.verdict
     handoffs = [handoff_id(run.id, each.agent) for each in state.spec.agent.handoffs if each.verdict == verdict]
-    children = lookups.runs_by_id(filter(None, [run.continued_by, *state.rerun_ids, *handoffs]))
+    children = records.find_each(filter(None, [run.continued_by, *state.rerun_ids, *handoffs]))
     return sorted(children.values(), key=lambda child: child.started_at, reverse=True)
 
 
